@@ -1,0 +1,1 @@
+"""The part-assembly command."""

@@ -1,0 +1,1 @@
+"""Geometry that every method shares. Needs only numpy, scipy and numba."""

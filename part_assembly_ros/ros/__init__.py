@@ -1,0 +1,1 @@
+"""The nodes, and messages to and from our types: the only place that imports ROS."""

@@ -1,0 +1,92 @@
+"""Every setting, declared once: the source of the node's parameters, the flags, the keywords and the docs' table."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import os
+from dataclasses import Field, dataclass, field, fields
+from typing import Any
+
+from .errors import InputError
+
+METHODS = ("auto", "pose_diffusion", "zero_shot", "matching", "reference")
+KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of labels"}
+
+
+def setting(
+    default: Any, meaning: str, choices: tuple[str, ...] = (), limits: tuple[float, float] | None = None
+) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "choices": choices, "limits": limits})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Lengths are metres."""
+
+    method: str = setting("auto", "How to find the poses; auto decides from the input and says what it chose.", METHODS)
+    category: str = setting("", "What is being built, such as chair or table, where you know.")
+    reference: str = setting("", "A file of the finished object: a CAD assembly, or one mesh or cloud.")
+    start: str = setting(
+        "scratch",
+        "With observed, the parts are already roughly in place and are corrected where they stand.",
+        ("scratch", "observed"),
+    )
+    collision_free: bool = setting(True, "False skips the separation of overlapping parts.")
+    min_confidence: float = setting(0.0, "Parts below this confidence count as not placed.", limits=(0, 1))
+    seed: int = setting(0, "The same input, settings and device give the same plan.", limits=(0, 2**32 - 1))
+    device: str = setting("auto", "Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.")
+    weights: str = setting("", "A model that you trained for the chosen method; empty means the shipped one.")
+    anchor: int = setting(0, "The label of a clamped part, which then stays where it is.", limits=(0, 2**63 - 1))
+    fixed_frame: str = setting("", "The frame of every output; empty means the root of the cloud's TF tree.")
+    site_frame: str = setting("", "A TF frame on whose xy-plane, at whose origin, the assembly is built.")
+    label_field: str = setting("label", "The cloud's field that tells the parts apart.")
+    ignore_labels: tuple[int, ...] = setting(
+        (0,), "Background labels, beside negative ones and the largest value of the field's type."
+    )
+    on_request: bool = setting(False, "True plans only when the assemble service is called.")
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            object.__setattr__(self, spec.name, checked(spec, getattr(self, spec.name)))
+        kind, _, index = self.device.partition(":")
+        if self.device not in ("auto", "cpu", "cuda") and not (kind == "cuda" and index.isdigit()):
+            raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}")
+        if self.method == "reference" and not self.reference:
+            raise InputError("method 'reference' needs the setting reference, a file of the finished object")
+        if not self.label_field:
+            raise InputError("label_field must name a field of the cloud, and is empty")
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Settings:
+        """Like the constructor, but an unknown key is an InputError that suggests the right one."""
+        names = [spec.name for spec in fields(cls)]
+        for key in values:
+            if key not in names:
+                close = difflib.get_close_matches(str(key), names, 1)
+                advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(names)}"
+                raise InputError(f"unknown setting {key!r}; {advice}")
+        return cls(**values)
+
+
+def checked(spec: Field[Any], value: Any) -> Any:
+    """The value as the setting's own type, or an InputError."""
+    kind, choices, limits = type(spec.default), spec.metadata["choices"], spec.metadata["limits"]
+
+    def whole(item: Any) -> bool:
+        return isinstance(item, numbers.Integral) and not isinstance(item, bool)
+
+    if kind is str and isinstance(value, (str, os.PathLike)):
+        value = os.fspath(value)
+    elif (kind in (int, float) and whole(value)) or (kind is float and isinstance(value, float)):
+        value = kind(value)
+    elif kind is tuple and hasattr(value, "__iter__") and not isinstance(value, str) and all(map(whole, value)):
+        value = tuple(map(int, value))
+    elif not (kind is bool and isinstance(value, bool)):
+        raise InputError(f"{spec.name} must be {KIND_NAMES[kind]}, not {value!r}")
+    if choices and value not in choices:
+        raise InputError(f"{spec.name} must be one of {', '.join(choices)}, not {value!r}")
+    if limits and not (math.isfinite(value) and limits[0] <= value <= limits[1]):
+        raise InputError(f"{spec.name} must lie between {limits[0]} and {limits[1]}, not {value!r}")
+    return value

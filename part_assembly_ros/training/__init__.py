@@ -1,0 +1,1 @@
+"""Generated objects, and the training of every model. Imports no ROS, Open3D or trimesh."""
