@@ -1,0 +1,167 @@
+"""Reading parts from the files that users have, and writing them back."""
+
+import numpy as np
+import pytest
+import trimesh
+
+from part_assembly_ros.errors import InputError
+from part_assembly_ros.geometry.rigid import motion_of, moved, yaw
+from part_assembly_ros.io import files
+from part_assembly_ros.io.parts import read_parts, write_assembled
+
+POINTS = np.random.default_rng(0).uniform(-1, 1, (60, 3)).round(4)
+LABELS = np.repeat([0, 7, 42], 20)
+RED = (200, 10, 20, 255)
+
+
+def two_boxes():
+    """A plank, and a cube nested under it and placed twice."""
+    scene = trimesh.Scene()
+    scene.add_geometry(trimesh.creation.box((40, 20, 2)), "a", "plank", transform=motion_of(None, [0, 0, 10]))
+    scene.add_geometry(trimesh.creation.box((2, 2, 2)), "b", "cube", "a", motion_of(None, [5, 0, 2]))
+    scene.graph.update("c", "a", matrix=motion_of(None, [-5, 0, 2]), geometry="cube")
+    return scene
+
+
+def rows(separator, points=POINTS, labels=LABELS):
+    return "".join(separator.join([*map(str, point), str(label)]) + "\n" for point, label in zip(points, labels))
+
+
+def packed(points, labels, kind="<u4"):
+    return np.rec.fromarrays([*points.T, labels], dtype=[*((axis, "<f4") for axis in "xyz"), ("label", kind)])
+
+
+def ply_header(encoding, count, kind="uint"):
+    axes = "".join(f"property float {axis}\n" for axis in "xyz")
+    return f"ply\nformat {encoding} 1.0\nelement vertex {count}\n{axes}property {kind} label\nend_header\n"
+
+
+def pcd_header(encoding, width, height=1):
+    return (
+        "VERSION 0.7\nFIELDS x y z label\nSIZE 4 4 4 4\nTYPE F F F U\nCOUNT 1 1 1 1\n"
+        f"WIDTH {width}\nHEIGHT {height}\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {width * height}\nDATA {encoding}\n"
+    )
+
+
+WITH_HOLES = np.vstack([POINTS, np.full((4, 3), np.nan)]), np.r_[LABELS, [7] * 4]
+LABELLED = {
+    "text.ply": (ply_header("ascii", 60) + rows(" ")).encode(),
+    "binary.PLY": ply_header("binary_little_endian", 64).encode() + packed(*WITH_HOLES).tobytes(),
+    "text.pcd": (pcd_header("ascii", 64) + rows(" ", *WITH_HOLES)).encode(),
+    "organisé scan.PCD": pcd_header("binary", 8, 8).encode() + packed(*WITH_HOLES).tobytes(),
+    "plain.xyz": rows(" ").encode(),
+    "named.csv": ("X,Y,Z,Label\n" + rows(",")).encode(),
+    "spreadsheet.csv": ("\ufeffScan 3\r\nx;y;z;label\r\n" + rows(";").replace(".", ",") + ";;;\r\n").encode(),
+}
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_a_labelled_cloud_is_split_by_its_labels(tmp_path, name):
+    (tmp_path / name).write_bytes(LABELLED[name])
+    parts = read_parts([tmp_path / name])
+    assert [part.label for part in parts] == [7, 42]
+    np.testing.assert_allclose(np.vstack([part.points for part in parts]), POINTS[20:], atol=1e-6)
+
+
+def test_a_compressed_pcd_keeps_its_labels(tmp_path):
+    import open3d as o3d
+
+    cloud = o3d.t.geometry.PointCloud(POINTS.astype("f4"))
+    cloud.point["instance"] = LABELS.astype("u4")[:, None]
+    o3d.t.io.write_point_cloud(str(tmp_path / "a.pcd"), cloud, compressed=True)
+    parts = read_parts([tmp_path / "a.pcd"], label_field="instance", ignore_labels=(7,))
+    assert [part.label for part in parts] == [0, 42]
+    np.testing.assert_allclose(parts[1].points, POINTS[40:], atol=1e-6)
+
+
+def test_negative_labels_and_the_largest_of_the_type_are_background(tmp_path):
+    np.save(tmp_path / "a.npy", packed(POINTS, np.repeat([-1, 3, 127], 20), "i1"))
+    assert [part.label for part in read_parts([tmp_path / "a.npy"])] == [3]
+
+
+@pytest.mark.parametrize(("suffix", "metres"), [("glb", 1), ("gltf", 1), ("3mf", 0.001), ("obj", 1)])
+def test_a_scene_gives_a_part_a_node_in_the_unit_of_the_file(tmp_path, suffix, metres):
+    two_boxes().export(tmp_path / f"kit.{suffix}") if suffix != "obj" else trimesh.Scene(
+        {f"part{i}": mesh for i, mesh in enumerate(two_boxes().dump())}
+    ).export(tmp_path / "kit.obj")
+    parts = read_parts([tmp_path / f"kit.{suffix}"])
+    centres = sorted(tuple((part.points.min(0) + part.points.max(0)).round(6) / 2 / metres) for part in parts)
+    np.testing.assert_allclose(centres, [(-5, 0, 12), (0, 0, 10), (5, 0, 12)], atol=1e-3)
+    assert sorted(len(part.points) for part in parts) == [1000, 1000, round(40_000 * 1840 / 1888)]
+
+
+def test_a_folder_is_a_part_a_file_in_natural_order(tmp_path):
+    for number in 10, 2:
+        trimesh.creation.box((number, 1, 1)).export(tmp_path / f"pièce {number}.STL", file_type="stl")
+    (tmp_path / "notes.txt").write_text("not a part")
+    parts = read_parts([tmp_path], unit="in")
+    assert [(part.label, part.name) for part in parts] == [(1, "pièce 2"), (2, "pièce 10")]
+    np.testing.assert_allclose(np.ptp(parts[1].points, axis=0), [0.254, 0.0254, 0.0254])
+    np.testing.assert_array_equal(parts[0].points, read_parts([tmp_path], unit="in")[0].points)
+
+
+def test_a_package_url_is_found_on_the_ament_path(tmp_path, monkeypatch):
+    (tmp_path / "share/cell").mkdir(parents=True)
+    np.save(tmp_path / "share/cell/a.npy", POINTS)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", f"{tmp_path / 'elsewhere'}:{tmp_path}")
+    np.testing.assert_array_equal(read_parts(["package://cell/a.npy"])[0].points, POINTS)
+    with pytest.raises(InputError, match="no package 'other'"):
+        read_parts(["package://other/a.npy"])
+
+
+@pytest.mark.parametrize("suffix", files.SUFFIXES)
+@pytest.mark.parametrize("content", [b"", b"this is no geometry\n" * 9])
+def test_an_empty_or_damaged_file_is_refused_by_name(tmp_path, suffix, content):
+    (tmp_path / f"bad{suffix}").write_bytes(content)
+    with pytest.raises(InputError, match=f"bad{suffix}"):
+        read_parts([tmp_path / f"bad{suffix}"])
+
+
+@pytest.mark.parametrize("name", [name for name in LABELLED if name.lower().endswith((".ply", ".pcd"))])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, name):
+    content = LABELLED[name]
+    (tmp_path / name).write_bytes(content[: content.rindex(b"\n", 0, -300) + 1] if "text" in name else content[:-300])
+    with pytest.raises(InputError, match=name):
+        read_parts([tmp_path / name])
+
+
+def test_pickles_and_oversized_files_are_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
+    with pytest.raises(InputError, match="a.npy.*pickle"):
+        read_parts([tmp_path / "a.npy"])
+    with open(tmp_path / "b.stl", "wb") as file:
+        file.truncate(files.LARGEST_FILE + 1)
+    with pytest.raises(InputError, match="the limit is 512 MiB"):
+        read_parts([tmp_path / "b.stl"])
+
+
+@pytest.mark.parametrize("suffix", ["glb", "ply", "obj", "stl", "3mf"])
+def test_meshes_are_written_moved_in_their_own_unit(tmp_path, suffix):
+    box = trimesh.creation.box((40, 20, 10))
+    box.visual.vertex_colors = RED
+    box.export(tmp_path / "in.ply")
+    parts = read_parts([tmp_path / "in.ply"], unit="mm")
+    write_assembled(tmp_path / f"out.{suffix}", parts, {1: motion_of(yaw(np.pi / 2), [0.1, 0, 0])})
+    written = trimesh.load_mesh(tmp_path / f"out.{suffix}")
+    np.testing.assert_allclose(written.bounds, [[90, -20, -5], [110, 20, 5]], atol=1e-4)
+    if suffix in ("glb", "ply", "obj"):
+        assert (written.visual.vertex_colors == RED).all()
+    if suffix in ("glb", "3mf"):
+        np.testing.assert_allclose(read_parts([tmp_path / f"out.{suffix}"])[0].points.max(0), [0.11, 0.02, 0.005])
+
+
+@pytest.mark.parametrize("suffix", ["glb", "ply"])
+def test_clouds_are_written_moved_with_their_colours(tmp_path, suffix):
+    trimesh.PointCloud(POINTS, np.tile(RED, (60, 1))).export(tmp_path / "in.ply")
+    motion = motion_of(yaw(1.0), [1, 2, 3])
+    write_assembled(tmp_path / f"out.{suffix}", read_parts([tmp_path / "in.ply"]), {1: motion})
+    (written,) = read_parts([tmp_path / f"out.{suffix}"])
+    np.testing.assert_allclose(written.points, moved(motion, POINTS), atol=1e-6)
+    assert (written.nodes[0].geometry.colors == RED).all()
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    two_boxes().export(tmp_path / "kit.glb")
+    (tmp_path / "link.glb").symlink_to(tmp_path / "kit.glb")
+    with pytest.raises(InputError, match="it is an input"):
+        write_assembled(tmp_path / "link.glb", read_parts([tmp_path / "kit.glb"]), {})
