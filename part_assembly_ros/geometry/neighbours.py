@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import kernel
+from .lean import lean
 
 LEAF = 12  # points; fewer makes the descent cost more than the scan that it saves
 
@@ -29,7 +30,7 @@ def nearest(tree: Tree, queries: np.ndarray, k: int = 1, reach: float = np.inf) 
     return _nearest(tree, np.ascontiguousarray(queries, dtype=np.float64), k, float(reach))
 
 
-@kernel
+@lean
 def search(tree: Tree, x: float, y: float, z: float, reach: float, squared: np.ndarray, rows: np.ndarray) -> None:
     """For kernels: fill `squared` distances and `rows` with the nearest points within `reach`, as `nearest` does."""
     points, leaves, last = tree.points, len(tree.axis), len(rows) - 1
@@ -94,7 +95,7 @@ def _build(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
     return points, index, axes, splits
 
 
-@kernel
+@lean
 def _select(points: np.ndarray, index: np.ndarray, axis: int, low: int, high: int, middle: int) -> None:
     """Hoare's selection: reorder the rows so that `middle` holds the one that sorting would put there."""
     while low < high:

@@ -1,0 +1,11 @@
+"""Kernels that allocate nothing, and so can do without reference counting.
+
+numba counts references to every array that a call passes, atomically. In a helper that is called once a point,
+with a tuple of arrays, that costs more than the work. Such a kernel may not create, copy or return an array.
+"""
+
+from numba import njit
+
+from .jit import FAST_MATH
+
+lean = njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)

@@ -1,0 +1,159 @@
+"""Broken objects with known answers: solids and shells, rough and smooth breaks, chips, wear, noise and holes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from ..errors import InputError
+from ..geometry.rigid import carrying, moved
+from ..geometry.thinning import cell_means, spread_out
+from .breaks_cracks import LATTICE, Cracked, surface_points
+from .breaks_shapes import AXIS, SHAPES, random_axes, signed_distance
+
+OCTAVES = np.array([0.7, 0.33, 0.16, 0.08, 0.045])  # the sizes of a crack's facets, in an object 2 wide
+SKIN_DEPTH = 0.002  # deeper than this, a surface point lies on a crack
+CRUMB = 40  # points; a piece with fewer is swept away
+SAMPLINGS = ("random", "even", "cells", "uneven")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to break, and how to scan it. Wear, noise and distortion are in point spacings."""
+
+    shape: str = "pot"  # one of SHAPES
+    pieces: int = 8  # about: a cell may be empty
+    points: int = 30_000  # in all
+    diagonal: float = 0.4  # metres
+    roughness: float = 0.28  # the slope of the cracks' facets
+    fineness: float = 0.85  # each octave's slope against the next coarser one's; low gives smooth, wavy breaks
+    inequality: float = 0.2  # 0 to 1: how much the pieces differ in size
+    texture: float = 0.0  # the skin's own relief, as a share of the object's width
+    chips: int = 0  # small pieces lost from the edges
+    missing: int = 0  # whole pieces lost
+    bevel: float = 0.0  # crumbled edges
+    erosion: float = 0.0  # pitted faces
+    noise: float = 0.0
+    distortion: float = 0.0  # a scanner's smooth error over a piece
+    sampling: str = "random"  # one of SAMPLINGS
+
+
+@dataclass(frozen=True, eq=False)
+class Broken:
+    """The pieces, largest first, in their assembled poses."""
+
+    points: list[np.ndarray]  # each (N, 3), metres
+    on_crack: list[np.ndarray]  # each (N,) bool
+    spacing: float  # metres
+
+
+def broken_object(seed: int, shape: str = "pot", pieces: int = 8, **recipe: object) -> list[np.ndarray]:
+    """Each piece's (N, 3) points in its assembled pose, in metres. The keywords are `Recipe`'s."""
+    return break_object(Recipe(shape, pieces, **recipe), np.random.default_rng(seed)).points  # type: ignore[arg-type]
+
+
+def break_object(recipe: Recipe, rng: np.random.Generator) -> Broken:
+    if recipe.shape not in SHAPES or recipe.sampling not in SAMPLINGS:
+        raise InputError(f"the shapes are {', '.join(SHAPES)} and the samplings {', '.join(SAMPLINGS)}; got {recipe}")
+    distance = signed_distance(recipe.shape, rng)
+    solid = Cracked(
+        distance,
+        cell_seeds(distance, recipe, rng),
+        rng.normal(size=(LATTICE, LATTICE, LATTICE, 3)),
+        np.array([random_axes(rng) / size for size in OCTAVES]),
+        recipe.roughness * OCTAVES * recipe.fineness ** np.arange(len(OCTAVES)),
+        2.0 * recipe.texture,
+        0.0,
+        0.0,
+    )
+    glance, area = surface_points(solid, 2000, rng)
+    spacing = np.sqrt(area / recipe.points)
+    solid = solid._replace(bevel=recipe.bevel * spacing, erosion=recipe.erosion * spacing)
+    rows = surface_points(solid, recipe.points * (1 if recipe.sampling == "random" else 3), rng)[0]
+    edges = glance[glance[:, 4] > SKIN_DEPTH]
+    for centre in edges[np.argsort(edges[:, 4])[: recipe.chips]]:
+        chip(rows, centre, rng.uniform(2, 5) * spacing)
+    scans = [scanned(rows[rows[:, 3] == i], recipe, spacing, rng) for i in range(recipe.pieces)]
+    scans = sorted((scan for scan in scans if len(scan) >= CRUMB), key=len, reverse=True)
+    for _ in range(min(recipe.missing, len(scans) - 1)):
+        del scans[rng.integers(1, len(scans))]
+    metres = recipe.diagonal / np.linalg.norm(np.ptp(glance[:, :3], axis=0))
+    return Broken([metres * s[:, :3] for s in scans], [s[:, 4] > SKIN_DEPTH for s in scans], metres * spacing)
+
+
+def cell_seeds(distance: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    """Seeds inside the solid: each the farthest of a few tries from the others, or for unequal pieces the first."""
+    inside = AXIS[np.argwhere(distance < 0)].astype(float)
+    seeds = inside[rng.integers(len(inside), size=1)]
+    while len(seeds) < recipe.pieces:
+        tries = inside[rng.integers(len(inside), size=8)]
+        gaps = cKDTree(seeds).query(tries)[0]
+        seeds = np.r_[seeds, tries[[gaps.argsort()[1] if rng.random() < recipe.inequality else gaps.argmax()]]]
+    gaps = cKDTree(seeds).query(seeds, 2)[0][:, 1].clip(max=1)
+    seeds += rng.normal(size=seeds.shape) * 0.15 * gaps[:, None]  # off the wall, so that cracks run obliquely
+    return np.c_[seeds, recipe.inequality * gaps**2 * rng.uniform(-0.8, 0.8, len(seeds))]
+
+
+def chip(rows: np.ndarray, centre: np.ndarray, radius: float) -> None:
+    """Dent the piece at `centre`: its points within the ball sink toward the surrounding material."""
+    offsets = np.linalg.norm(rows[:, :3] - centre[:3], axis=1)
+    own = rows[:, 3] == centre[3]
+    hit, around = own & (offsets < radius), own & (offsets < 2 * radius)
+    if hit.any():
+        inward = rows[around, :3].mean(0) - centre[:3]
+        rows[hit, :3] += np.outer(1 - (offsets[hit] / radius) ** 2, inward)
+
+
+def scanned(rows: np.ndarray, recipe: Recipe, spacing: float, rng: np.random.Generator) -> np.ndarray:
+    """One piece's rows as a scanner would give them, without the islands that a cell may have."""
+    if len(rows) < CRUMB:
+        return rows[:0]
+    if recipe.sampling == "even":
+        rows = rows[spread_out(rows[:, :3], 0.68 * spacing)]
+    elif recipe.sampling == "cells":
+        rows = cell_means(rows, 1.05 * spacing)
+    elif recipe.sampling == "uneven":
+        density = 0.33 + 0.17 * np.sin(rows[:, :3] @ rng.normal(0, 4, 3)) + rng.uniform(-0.06, 0.06)
+        rows = rows[rng.random(len(rows)) < density]
+    pairs = cKDTree(rows[:, :3]).query_pairs(2.5 * spacing, output_type="ndarray")
+    islands = connected_components(coo_matrix((np.ones(len(pairs)), pairs.T), (len(rows),) * 2), directed=False)[1]
+    rows = rows[islands == np.bincount(islands).argmax()]
+    waves = np.sin(rows[:, :3] @ rng.normal(0, 3, (3, 3)) + rng.uniform(0, 7, 3))
+    rows[:, :3] += spacing * (recipe.distortion * waves + recipe.noise * rng.normal(size=waves.shape))
+    return rows
+
+
+def scattered(pieces: list[np.ndarray], rng: np.random.Generator) -> tuple[list[np.ndarray], np.ndarray]:
+    """The pieces tumbled apart, and the (P, 4, 4) motions that took them there."""
+    size = np.ptp(np.vstack(pieces), axis=0).max()
+    motions = np.array([carrying(random_axes(rng), p.mean(0), rng.uniform(-3, 3, 3) * size) for p in pieces])
+    return [moved(motion, piece) for motion, piece in zip(motions, pieces)], motions
+
+
+def random_recipe(rng: np.random.Generator) -> Recipe:
+    """The spread of objects and scanners that matching is fitted to."""
+
+    def sometimes(chance: float, most: float) -> float:
+        return float(rng.uniform(0, most) * (rng.random() < chance))
+
+    pieces = int(rng.integers(4, 20))
+    return Recipe(
+        shape=str(rng.choice(list(SHAPES), p=[0.45, 0.14, 0.09, 0.1, 0.15, 0.07])),
+        pieces=pieces,
+        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(700), np.log(3500))), 9000, 36_000)),
+        roughness=rng.uniform(0.1, 0.45),
+        fineness=rng.uniform(0.62, 1.0),
+        inequality=rng.uniform(0, 1),
+        texture=sometimes(0.3, 0.008),
+        chips=int(sometimes(0.4, 25)),
+        missing=int(sometimes(0.4, 3)),
+        bevel=sometimes(0.4, 1.5),
+        erosion=sometimes(0.4, 0.4),
+        noise=sometimes(0.65, 0.6),
+        distortion=sometimes(0.4, 0.3),
+        sampling=str(rng.choice(SAMPLINGS, p=[0.45, 0.2, 0.2, 0.15])),
+    )
