@@ -1,0 +1,102 @@
+"""Seats from a CAD assembly."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from ...geometry.rigid import inverse, moved
+from ...geometry.surface import Surface
+from ...plan import SURE
+from ...scene import Scene
+from ...settings import Settings
+from ..protocol import Proposal, Seat
+from .align import align
+from .assign import Choice, choose, is_this_part, least_motion
+from .design import Assembly, Slot
+from .model import Model
+from .poses import in_metres, pose_covariance
+from .recognise import Recogniser, Recognition
+from .sighting import Camera, Sighting, is_one_view, sight
+
+POLISHING_SCALES = (4.0, 4.0, 4.0)  # standard deviations of the noise
+
+
+def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: Settings) -> Proposal:
+    """`metres` is the length of the CAD's unit."""
+    sightings = [sight(part, 1 / metres) for part in scene.parts]
+    one_view = is_one_view(sightings, scene.viewpoint / metres)
+    attempts = []
+    for as_one_view in one_view, not one_view:  # sheet metal has one layer however it was scanned
+        camera = Camera(scene, sightings, 1 / metres) if as_one_view else None
+        recognitions = Recogniser(assembly.models, sightings, camera, settings.seed).recognise()
+        known = sum(is_this_part(found.fits[0]) for found in recognitions if found.fits)
+        attempts.append((known, camera, recognitions))
+        if known > len(sightings) / 2:
+            break
+    _, camera, recognitions = max(attempts, key=lambda attempt: attempt[0])
+
+    choices = choose(assembly, recognitions)
+    fits = {part: choice.fit for part, choice in enumerate(choices) if choice}
+    held = max(fits, key=lambda part: (scene.labels[part] == settings.anchor, sightings[part].size), default=-1)
+    places = least_motion(assembly, fits, held) if fits else {}
+    seats = []
+    for part, (choice, sighting, recognition) in enumerate(zip(choices, sightings, recognitions)):
+        if choice is None:
+            seats.append(Seat(None, reason=why_not(assembly, recognition)))
+            continue
+        slot, model = assembly.slots[places[part][0]], assembly.models[choice.fit.kind]
+        seats.append(polished(slot, model, places[part][1], sighting, camera, recognition.noise, choice, metres))
+    filled = {slot for slot, _ in places.values()}
+    notes = missing_note([slot.name for row, slot in enumerate(assembly.slots) if row not in filled])
+    notes += [doubt(assembly, label, c) for label, c in zip(scene.labels, choices) if c and c.confidence < SURE]
+    return Proposal("reference", tuple(seats), designed=True, notes=tuple(notes))
+
+
+def polished(
+    slot: Slot,
+    model: Model,
+    start: np.ndarray,
+    sighting: Sighting,
+    camera: Camera | None,
+    noise: float,
+    choice: Choice,
+    metres: float,
+) -> Seat:
+    """The seat, from all of the part's points."""
+    eye = None if camera is None else camera.position
+    found = align(sighting.points, model.mesh, start[None], [noise * scale for scale in POLISHING_SCALES], eye)
+    assembly_from_observed = in_metres(slot.assembly_from_model @ found.motions[0], metres)
+    observed_from_cad = inverse(assembly_from_observed) @ in_metres(slot.assembly_from_cad, metres)
+    observed_from_model = inverse(found.motions[0])
+    whole = Surface(
+        moved(observed_from_model, model.outside.points) * metres,
+        model.outside.normals @ observed_from_model[:3, :3].T,
+    )
+    covariance = pose_covariance(found, sighting.points, noise, observed_from_cad[:3, 3] / metres, metres)
+    return Seat(assembly_from_observed, choice.confidence, "", slot.name, observed_from_cad, whole, covariance)
+
+
+def name_of(assembly: Assembly, kind: int) -> str:
+    return next(slot.name for slot in assembly.slots if slot.kind == kind)
+
+
+def why_not(assembly: Assembly, recognition: Recognition) -> str:
+    if recognition.fits and is_this_part(recognition.fits[0]) >= SURE:
+        return f"one {name_of(assembly, recognition.fits[0].kind)} more than the reference has"
+    return "not in the reference"
+
+
+def doubt(assembly: Assembly, label: int, choice: Choice) -> str:
+    name = name_of(assembly, choice.fit.kind)
+    if choice.rival is None:
+        return f"Part {label} resembles {name}, but {choice.fit.misfit:.0%} of its surface differs."
+    if choice.rival.kind == choice.fit.kind:
+        return f"Part {label} is {name}, but what was seen of it fits more than one pose."
+    return f"What was seen of part {label} fits both {name} and {name_of(assembly, choice.rival.kind)}."
+
+
+def missing_note(names: list[str]) -> list[str]:
+    counted = [name if count == 1 else f"{name} ({count} times)" for name, count in Counter(names).items()]
+    return [f"Missing from the kit: {', '.join(counted)}."] if names else []

@@ -1,0 +1,92 @@
+"""The reference file, as slots for CAD parts or as one shape. Lengths stay in the file's unit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry.rigid import fit, inverse, motion_of, moved, nearest_rotation
+from ...geometry.surface import Surface
+from ...geometry.triangles import areas, sample_triangles
+from ...io.files import Node, files_in, read_nodes
+from ...io.paths import resolve
+from ...scene import FEWEST_POINTS
+from .model import Model
+
+MOST_SLOTS = 2000
+SAMPLES = 30_000  # on the whole product: what stands in for its parts in collision checks
+SAMPLES_A_PART = (1500, 6000)
+SHAPE_POINTS = 24_000  # of one shape: a spacing of about 1% of its diagonal
+CONGRUENT = 1e-5  # of a part's size: the rounding of coordinates stored in single precision
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """One place in the CAD assembly."""
+
+    name: str
+    kind: int  # its row among the models
+    assembly_from_model: np.ndarray
+    assembly_from_cad: np.ndarray  # the frame that the designer gave this part
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    models: tuple[Model, ...]
+    slots: tuple[Slot, ...]
+    diagonal: float
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    content: Assembly | Surface
+    metres_per_unit: float | None  # None where the file does not state it
+
+
+def read_design(location: str) -> Design:
+    nodes = [node for file in files_in(resolve(location)) for node in read_nodes(file)]
+    units = {node.metres_per_unit for node in nodes}
+    if len(units) > 1:
+        raise InputError(f"{location}: its files are in different units, or only some of them state one")
+    meshes = [node for node in nodes if node.faces is not None]
+    if len(meshes) > MOST_SLOTS:
+        raise InputError(f"{location}: it holds {len(meshes):,} parts; the limit is {MOST_SLOTS:,}")
+    if flattened := [node.name for node in meshes if not areas(node.vertices[node.faces]).any()]:
+        raise InputError(f"{location}: the transform of {flattened[0]!r} scales it to nothing")
+    if len(meshes) > 1:
+        return Design(assembly_of(meshes), units.pop())
+    if meshes:
+        points = sample_triangles(meshes[0].vertices[meshes[0].faces], SHAPE_POINTS)[0]
+    else:
+        points = np.unique(Surface(np.vstack([node.vertices for node in nodes])).sample(SHAPE_POINTS), axis=0)
+    shape = Surface(points)
+    if len(shape) < FEWEST_POINTS or shape.box.size[1] <= 1e-9 * shape.box.size[0]:
+        raise InputError(f"{location}: its {len(shape)} distinct points describe no surface")
+    return Design(shape, units.pop())
+
+
+def assembly_of(nodes: list[Node]) -> Assembly:
+    """Copies of one part share a model, whether the file instances them or repeats their vertices."""
+    placed = [node.vertices for node in nodes]
+    sizes = [areas(vertices[node.faces]).sum() for node, vertices in zip(nodes, placed)]
+    models: list[Model] = []
+    originals: dict[bytes, list[tuple[int, np.ndarray]]] = {}  # by their faces
+    slots = []
+    for node, vertices, area in zip(nodes, placed, sizes):
+        alike = originals.setdefault(np.asarray(node.faces).tobytes(), [])
+        for kind, original in alike:
+            if original.shape == vertices.shape:
+                assembly_from_model = fit(original, vertices)
+                if np.abs(moved(assembly_from_model, original) - vertices).max() < CONGRUENT * models[kind].size:
+                    break
+        else:
+            samples = int(np.clip(SAMPLES * area / sum(sizes), *SAMPLES_A_PART))
+            kind, model = len(models), Model(vertices[node.faces], samples)
+            assembly_from_model = model.source_from_model
+            models.append(model)
+            alike.append((kind, moved(inverse(assembly_from_model), vertices)))
+        frame = motion_of(nearest_rotation(node.file_from_node[:3, :3]), node.file_from_node[:3, 3])
+        slots.append(Slot(node.name, kind, assembly_from_model, frame))
+    return Assembly(tuple(models), tuple(slots), float(np.linalg.norm(np.ptp(np.vstack(placed), axis=0))))

@@ -1,0 +1,85 @@
+"""`reference`: the parts are seated in a file of the finished product."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...geometry.surface import Surface
+from ...io.files import METRES_PER
+from ...plan import SURE
+from ...scene import Scene
+from ...settings import Settings
+from ..protocol import Proposal, Seat
+from .cad import seat_in_assembly
+from .design import Assembly, read_design
+from .shape import Shape, seat_in_shape
+
+UNIT_NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "in": "inches"}
+PLAUSIBLE = 2.2  # ratio of sizes beyond which a unit is not worth trying; inches and centimetres differ by 2.54
+WARM_UP_POINTS = 600
+
+
+class Reference:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        design = read_design(settings.reference)
+        self.metres_per_unit = design.metres_per_unit
+        self.product = Shape(design.content) if isinstance(design.content, Surface) else design.content
+
+    def warm_up(self) -> None:
+        """Seat a piece of the product itself, which is too little of it for the quick path, and so runs every kernel."""
+        surface = self.product.models[0].outside if isinstance(self.product, Assembly) else self.product.surface
+        half = Surface(surface.points[surface.box.local(surface.points)[:, 0] > 0])
+        self._seat(Scene.of({1: half.sample(WARM_UP_POINTS)}), 1.0)
+
+    def propose(self, scene: Scene) -> Proposal:
+        if self.metres_per_unit is not None:
+            return self._in_stated_unit(scene, self.metres_per_unit)
+        proposals = {}
+        for unit in self._likely_units(scene):
+            proposals[unit] = self._seat(scene, METRES_PER[unit])
+            if recognised(proposals[unit]) > len(scene.parts) / 2:
+                break
+        unit = max(proposals, key=lambda unit: recognised(proposals[unit]), default="")
+        if not unit or not recognised(proposals[unit]):
+            note = f"The reference states no unit, and the parts fit it in none of {', '.join(UNIT_NAMES.values())}."
+            seats = (Seat(None, reason="fits the reference in no unit"),) * len(scene.parts)
+            return Proposal("reference", seats, designed=True, notes=(note,))
+        return noted(proposals[unit], f"The reference states no unit; the parts fit it in {UNIT_NAMES[unit]}.")
+
+    def _in_stated_unit(self, scene: Scene, metres: float) -> Proposal:
+        proposal = self._seat(scene, metres)
+        if recognised(proposal):
+            return proposal
+        note = f"No part fits the reference, which is {self.product.diagonal * metres:.3g} m across in the unit it states."
+        return noted(proposal, note)
+
+    def _seat(self, scene: Scene, metres: float) -> Proposal:
+        if isinstance(self.product, Assembly):
+            return seat_in_assembly(self.product, scene, metres, self.settings)
+        return seat_in_shape(self.product, scene, metres, self.settings)
+
+    def _likely_units(self, scene: Scene) -> list[str]:
+        """Those in which the parts are about the right size, the likeliest first."""
+        sizes = np.array([np.linalg.norm(part.box.size) for part in scene.parts])
+        area = sum(len(part) * part.spacing**2 for part in scene.parts)
+        errors = {}
+        for unit, metres in METRES_PER.items():
+            if isinstance(self.product, Assembly):
+                ratios = np.log(sizes[:, None] / [model.size * metres for model in self.product.models])
+                if np.abs(ratios).min() < np.log(PLAUSIBLE):
+                    errors[unit] = np.minimum(np.abs(ratios).min(1), np.log(PLAUSIBLE)).mean()
+            elif 0.1 < np.median(sizes) / (self.product.diagonal * metres) * 2 < 2.4:
+                errors[unit] = abs(np.log(area / (self.product.area * metres**2) + 1e-300))
+        return sorted(errors, key=errors.__getitem__)
+
+
+def recognised(proposal: Proposal) -> int:
+    """Parts that are surely in the reference, even if their pose is in doubt."""
+    return sum(bool(seat.name) or seat.confidence >= SURE for seat in proposal.seats)
+
+
+def noted(proposal: Proposal, note: str) -> Proposal:
+    return replace(proposal, notes=(note, *proposal.notes))

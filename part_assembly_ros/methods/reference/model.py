@@ -1,0 +1,76 @@
+"""One kind of CAD part, made ready to be looked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ...geometry.box import smallest_box
+from ...geometry.mesh import blocked, distances, mesh_of
+from ...geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
+from ...geometry.surface import Surface
+from ...geometry.triangles import area_vectors, areas, sample_triangles
+
+HULL_POINTS = 3000  # vertices that choose the box's axes; more only slow the hull down
+LANDMARKS = 200  # of the surface, and as many of the vertices, which crowd round small features such as holes
+EXACT = 5e-4  # of the part's size: surfaces closer than this are the same, but for tessellation and rounding
+LIFT = 1e-5  # of the part's size: how far off the surface a ray starts, so as not to hit its own face
+ESCAPES = np.array([[0, 0, 0], [1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * 0.5  # added to a normal
+
+
+class Model:
+    """Everything is in the frame of the part's box, in which bounding volumes are tight and symmetries are turns."""
+
+    def __init__(self, triangles: np.ndarray, samples: int) -> None:
+        """From (T, 3, 3) corners in any frame, the source frame."""
+        triangles = one_sided(triangles)
+        vertices = triangles.reshape(-1, 3)
+        box = smallest_box(np.vstack([Surface(vertices).sample(HULL_POINTS), sample_triangles(triangles, 200)[0]]))
+        turned = vertices @ box.axes
+        self.source_from_model = motion_of(box.axes, box.axes @ (turned.min(0) + turned.max(0)) / 2)
+        self.sides = np.ptp(turned, axis=0)
+        self.size = float(np.linalg.norm(self.sides))
+        triangles = moved(inverse(self.source_from_model), triangles)
+        self.mesh = mesh_of(triangles)
+
+        points, rows = sample_triangles(triangles, samples)
+        normals = area_vectors(triangles[rows]) / areas(triangles[rows])[:, None]
+        front, back = self._in_the_open(points, normals), self._in_the_open(points, -normals)
+        outer = front | back
+        self.outside = Surface(points[outer], np.where(front[:, None], normals, -normals)[outer])  # in random order
+        self.area = float(areas(triangles).sum() * outer.mean())
+        self.landmarks = np.vstack([self.outside.points[:LANDMARKS], Surface(triangles[:, 0]).sample(LANDMARKS)])
+
+    def _in_the_open(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """Whether a ray gets away from that side. This, not the winding, tells the outside of an exported mesh."""
+        free = np.zeros(len(points), bool)
+        for lean in ESCAPES:
+            rest = np.flatnonzero(~free)
+            rays = (normals[rest] + lean) * 10 * self.size
+            free[rest] = ~blocked(self.mesh, points[rest] + normals[rest] * LIFT * self.size, rays)
+        return free
+
+    @cached_property
+    def symmetries(self) -> np.ndarray:
+        """(S, 4, 4) the quarter turns that leave the part as it was, the identity first."""
+        tolerance = EXACT * self.size
+        turns = motion_of(QUARTER_TURNS[(np.abs(np.abs(QUARTER_TURNS) @ self.sides - self.sides) < tolerance).all(1)])
+        return turns[distances(self.mesh, moved(turns, self.landmarks), 2 * tolerance).max(1) < tolerance]
+
+    @cached_property
+    def distinct_turns(self) -> np.ndarray:
+        """(K, 3, 3) one of each set of quarter turns that differ only by a symmetry."""
+        images = self.symmetries[:, None, :3, :3] @ QUARTER_TURNS
+        numbers = np.einsum("skij,lij->skl", images, QUARTER_TURNS).argmax(2)
+        return QUARTER_TURNS[np.unique(numbers.min(0))]
+
+
+def one_sided(triangles: np.ndarray) -> np.ndarray:
+    """Without slivers, and without the second copy of each double-sided face."""
+    size = np.linalg.norm(np.ptp(triangles.reshape(-1, 3), axis=0))
+    sizes = areas(triangles)
+    triangles = triangles[sizes > 1e-9 * sizes.max()]
+    corners = np.round((triangles - triangles[0, 0]) / size * 1e7).astype(np.int64)
+    hashes = corners @ np.array([73856093, 19349663, 83492791])
+    return triangles[np.sort(np.unique((hashes * (hashes >> 7)).sum(1), return_index=True)[1])]

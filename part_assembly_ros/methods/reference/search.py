@@ -1,0 +1,182 @@
+"""Where on a larger surface a part may lie, with no first guess.
+
+A few of the part's points are laid on points all over the target, with their local axes together, and spun about
+that axis. A look-up table of distances dismisses most such poses at their second or third point.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...geometry.icp import add_plane, take_step
+from ...geometry.jit import inlined, kernel
+from ...geometry.neighbours import nearest
+from ...geometry.rigid import FLIPS, inverse, motion_of, move_xyz, moved, yaw
+from ...geometry.surface import Surface
+from ...geometry.thinning import spread_out
+
+CELL = 1 / 140  # of the target's diagonal
+BAND = 4  # cells: the table's reach, which is how far off a start may be
+ANCHORS = 1000  # on the target, at most
+KEYS = 6  # on the part; one that is hidden or at a joint in the target finds nothing
+PATCH = 20  # points that give a local axis
+SPINS = 36
+PROBES = 24  # points that judge a start
+STARTS = 160  # that are refined
+REFINING_POINTS = 96
+REFINING_SCALES = np.array([3, 3, 2.5, 2, 2, 1.5, 1.5, 1, 1, 1])  # cells
+ROD = 0.3  # a patch whose second variance is below this share of its first has a direction, and no normal
+TAKEN_COST = 0.5  # of a miss: for lying on what another part already explains
+SLIDING = 0.02  # weight of the pull towards the nearest point itself, which moves a part along its own faces
+
+
+class Field:
+    """The nearest point of a surface, tabulated."""
+
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
+        box = surface.box
+        self.cell = CELL * float(np.linalg.norm(box.size))
+        shape = (box.size / self.cell).astype(int) + 2 * BAND + 3
+        self.grid_from_surface = motion_of(None, shape * self.cell / 2) @ inverse(box.pose)
+        self.points = moved(self.grid_from_surface, surface.points) / self.cell
+        self.normals = surface.normals @ box.axes
+        self.rows, self.costs = _tabulate(self.points, *shape)
+
+    def poses(self, part: Surface, taken: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Motions from the part to the surface, best first, and their costs from 0 to 1.
+
+        The part's points are in random order. `taken` marks the surface's points that other parts explain.
+        """
+        free = Surface(self.points[~taken])
+        if len(free) < PATCH:
+            return np.empty((0, 4, 4)), np.empty(0)
+        centre = part.points.mean(0)
+        points = (part.points - centre) / self.cell
+        stride = max(1.0, np.sqrt(len(free) / ANCHORS)) * self.surface.spacing / self.cell
+        anchors = np.flatnonzero(spread_out(free.points, 0.7 * stride))
+        anchor_frames, anchor_is_rod = local_frames(free, anchors)
+        # Thinned to the target's density, so that a patch covers the same area on both.
+        thinned = Surface(points[: max(PATCH, round(len(points) * (part.spacing / self.surface.spacing) ** 2))])
+        key_frames, key_is_rod = local_frames(thinned, _keys(thinned.points, rng))
+        probes = points[_far_apart(points[: 10 * PROBES], PROBES)]
+        spins = motion_of((FLIPS[:2, None] @ yaw(np.arange(SPINS) * 2 * np.pi / SPINS)).reshape(-1, 3, 3))
+        starts, costs = [], []
+        for key_frame, is_rod in zip(key_frames, key_is_rod):
+            frames, spun = anchor_frames[anchor_is_rod == is_rod], spins @ inverse(key_frame)
+            best, cost = _spin(self.costs, frames, moved(spun, probes))
+            kept = np.argsort(cost)[: 2 * STARTS // KEYS]
+            starts.append(frames[kept] @ spun[best[kept]])
+            costs.append(cost[kept])
+        motions = np.concatenate(starts)[np.argsort(np.concatenate(costs))[:STARTS]]
+        cost = _settle(self.rows, self.points, self.normals, taken, points[:REFINING_POINTS], motions, REFINING_SCALES)
+        motions[:, :3, 3] *= self.cell
+        order = np.argsort(cost)
+        return inverse(self.grid_from_surface) @ motions[order] @ motion_of(None, -centre), cost[order]
+
+
+def local_frames(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A frame at each of these points, whose z is along the patch if that is a rod, and else across it."""
+    patches = surface.points[nearest(surface.tree, surface.points[rows], min(PATCH, len(surface)))[1]]
+    centres = patches.mean(1)
+    patches = patches - centres[:, None]
+    variances, axes = np.linalg.eigh(patches.swapaxes(1, 2) @ patches)
+    is_rod = variances[:, 1] < ROD * variances[:, 2]
+    axes = np.where(is_rod[:, None, None], axes, axes[:, :, ::-1])
+    axes[:, :, 0] = np.cross(axes[:, :, 1], axes[:, :, 2])
+    return motion_of(axes, centres), is_rod
+
+
+def _keys(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From the part's inner half, where an error in the axis has the shortest lever."""
+    inner = np.argsort(np.linalg.norm(points, axis=1))[: max(KEYS, len(points) // 2)]
+    return rng.choice(inner, min(KEYS, len(inner)), replace=False)
+
+
+def _far_apart(points: np.ndarray, count: int) -> list[int]:
+    """Each is the farthest from those before it, so that a wrong pose shows soonest."""
+    gaps, rows = (points**2).sum(1), []
+    for _ in range(count):
+        rows.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, ((points - points[rows[-1]]) ** 2).sum(1))
+    return rows
+
+
+@inlined
+def _look_up(table: np.ndarray, x: float, y: float, z: float, outside: int) -> int:
+    if 0 <= x < table.shape[0] and 0 <= y < table.shape[1] and 0 <= z < table.shape[2]:
+        return table[int(x), int(y), int(z)]
+    return outside
+
+
+@kernel
+def _tabulate(points: np.ndarray, nx: int, ny: int, nz: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, the nearest point's row or -1, and its squared distance, 255 being the band's."""
+    rows, costs = np.full((nx, ny, nz), -1, np.int32), np.full((nx, ny, nz), 255, np.uint8)
+    for row in range(len(points)):
+        x, y, z = points[row, 0] - 0.5, points[row, 1] - 0.5, points[row, 2] - 0.5
+        for i in range(int(x) - BAND + 1, int(x) + BAND + 1):
+            for j in range(int(y) - BAND + 1, int(y) + BAND + 1):
+                for k in range(int(z) - BAND + 1, int(z) + BAND + 1):
+                    cost = ((i - x) ** 2 + (j - y) ** 2 + (k - z) ** 2) * (255 / BAND**2)
+                    if cost < costs[i, j, k]:
+                        rows[i, j, k], costs[i, j, k] = row, int(cost)
+    return rows, costs
+
+
+@kernel
+def _spin(costs: np.ndarray, frames: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, the spin whose (S, P, 3) probes lie nearest the surface, and their cost."""
+    best, least = np.zeros(len(frames), np.int64), np.full(len(frames), np.inf)
+    for anchor in range(len(frames)):
+        frame = frames[anchor]
+        for spin in range(len(probes)):
+            total = 0
+            for k in range(probes.shape[1]):
+                x, y, z = move_xyz(frame, probes[spin, k, 0], probes[spin, k, 1], probes[spin, k, 2])
+                total += _look_up(costs, x, y, z, 255)
+                if total >= least[anchor] or total > 255 * (1.5 + 0.4 * k):
+                    break
+            else:
+                best[anchor], least[anchor] = spin, total
+    return best, least
+
+
+@kernel
+def _settle(
+    rows: np.ndarray,
+    anchors: np.ndarray,
+    normals: np.ndarray,
+    taken: np.ndarray,
+    points: np.ndarray,
+    motions: np.ndarray,
+    scales: np.ndarray,
+) -> np.ndarray:
+    """ICP through the table. Returns each motion's mean cost."""
+    costs, system = np.empty(len(motions)), np.empty((6, 7))
+    inertia = (points**2).sum() / len(points)
+    for start in range(len(motions)):
+        motion = motions[start]
+        for scale in scales:
+            system[:] = 0
+            total, cost = 1e-9, 0.0
+            cx, cy, cz = motion[0, 3], motion[1, 3], motion[2, 3]
+            for i in range(len(points)):
+                x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
+                j = _look_up(rows, x, y, z, -1)
+                if j < 0:
+                    cost += 1
+                    continue
+                dx, dy, dz = x - anchors[j, 0], y - anchors[j, 1], z - anchors[j, 2]
+                distance = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
+                u, v, w = normals[j, 0], normals[j, 1], normals[j, 2]
+                residual = dx * u + dy * v + dz * w
+                if distance > 1.5 + abs(residual):
+                    u, v, w, residual = dx / distance, dy / distance, dz / distance, distance - 1
+                weight = (0.3 if taken[j] else 1.0) / (1 + (residual / scale) ** 2)
+                add_plane(system, x - cx, y - cy, z - cz, u, v, w, residual, weight)
+                total += weight
+                cost += min(1.0, (distance / 3) ** 2 + TAKEN_COST * taken[j])
+            take_step(system, motion, cx, cy, cz, 1e-3 * total * inertia / 10, 1e-3 * total)
+        costs[start] = cost / len(points)
+    return costs

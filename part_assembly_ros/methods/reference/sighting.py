@@ -1,0 +1,88 @@
+"""What the sensor saw: each part thinned and cleaned, and the camera if the scene is one view."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.neighbours import nearest
+from ...geometry.normals import plane_normals
+from ...geometry.surface import NEIGHBOURS, Surface
+from ...scene import Scene
+
+MOST_POINTS = 2000  # of a part: enough to average a depth camera's noise down thirtyfold
+STRAY = 3.5  # times the usual distance to the fourth neighbour: a flying pixel, or a speck of the mask
+PATCHES = 128  # on which a part's noise is measured
+LAYERED = 0.12  # share of points that lie behind another: half in a full scan, a few at the edges in one view
+BACKGROUND_POINTS = 30_000
+SAME_RAY = 1.5  # spacings of the image: nearer than this, two points lie on one ray
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One part's points in random order, so that the first few are a fair sample."""
+
+    surface: Surface
+    roughness: float  # the scatter about small planes: the noise, or more where the part is thin or curved
+    normals: np.ndarray  # of those planes, of either sign
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.surface.points
+
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(self.surface.box.size))
+
+
+def sight(part: Surface, scale: float) -> Sighting:
+    points = part.sample(MOST_POINTS) * scale
+    surface = Surface(points[np.random.default_rng(0).permutation(len(points))])
+    gaps = nearest(surface.tree, surface.points, 5)[0][:, -1]
+    if (usual := np.median(gaps)) > 0 and (gaps > STRAY * usual).any():
+        surface = Surface(surface.points[gaps <= STRAY * usual])
+    distances, rows = nearest(surface.tree, surface.points[:PATCHES], min(NEIGHBOURS, len(surface)))
+    normals = plane_normals(surface.points, distances, rows)
+    heights = np.einsum("nkj,nj->nk", surface.points[rows], normals)
+    return Sighting(surface, float(np.median(heights.std(1))), normals)
+
+
+def rays_to(points: np.ndarray, viewpoint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit directions, and ranges."""
+    ranges = np.linalg.norm(points - viewpoint, axis=-1) + 1e-300
+    return (points - viewpoint) / ranges[..., None], ranges
+
+
+def is_one_view(sightings: list[Sighting], viewpoint: np.ndarray) -> bool:
+    """A camera sees one point of a part along each ray; a full scan has a second layer behind the first."""
+    noise, shares = min(sighting.roughness for sighting in sightings), []
+    for sighting in sightings:
+        directions, ranges = rays_to(sighting.points, viewpoint)
+        angles, rows = nearest(Surface(directions).tree, directions[:PATCHES], 2)
+        step = np.abs(ranges[rows[:, 0]] - ranges[rows[:, 1]])
+        shares.append(np.mean(step > 3 * angles[:, 1] * ranges[:PATCHES] + 4 * noise))
+    return bool(np.mean(shares) < LAYERED)
+
+
+class Camera:
+    """Everything that one view shows, by direction, to tell what it could not have seen."""
+
+    def __init__(self, scene: Scene, sightings: list[Sighting], scale: float) -> None:
+        self.position = scene.viewpoint * scale
+        clouds = [sighting.points for sighting in sightings]
+        self.has_background = len(scene.background) > NEIGHBOURS
+        if self.has_background:
+            clouds.append(Surface(scene.background).sample(BACKGROUND_POINTS) * scale)
+        self.owners = np.repeat(np.arange(len(clouds)), [len(cloud) for cloud in clouds])
+        directions, self.ranges = rays_to(np.vstack(clouds), self.position)
+        self.image = Surface(directions)
+        self.spacings = np.array([Surface(directions[self.owners == i]).spacing for i in range(len(clouds))])
+
+    def could_not_see(self, points: np.ndarray, part: int, margin: float) -> np.ndarray:
+        """Whether something else stands in front of each point, or the image has no data there."""
+        directions, ranges = rays_to(points, self.position)
+        angles, rows = (column[:, 0] for column in nearest(self.image.tree, directions))
+        owners = self.owners[rows]
+        covered = (owners != part) & (self.ranges[rows] < ranges - margin)
+        return np.where(angles < SAME_RAY * self.spacings[owners], covered, self.has_background)
