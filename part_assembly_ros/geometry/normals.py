@@ -20,7 +20,11 @@ def outward_normals(points: np.ndarray, distances: np.ndarray, rows: np.ndarray,
     A normal points to the side from which the point can be seen. That also holds on thin walls, where
     propagating signs along a spanning tree crosses from one side to the other.
     """
-    normals = plane_normals(points, distances, rows)
+    return turned_outward(points, plane_normals(points, distances, rows), rows, spacing)
+
+
+def turned_outward(points: np.ndarray, normals: np.ndarray, rows: np.ndarray, spacing: float) -> np.ndarray:
+    """The same for normals that are known but for their signs."""
     votes = (_sightings(points, VIEWS, PIXEL * spacing) * normals).sum(1)
     votes /= np.abs(votes).mean() + 1e-12
     return normals * np.where(_smoothed(points, normals, rows, votes) < 0, -1.0, 1.0)[:, None]
@@ -65,6 +69,15 @@ def least_axis(xx: float, xy: float, xz: float, yy: float, yz: float, zz: float)
         if length > longest:
             x, y, z, longest = u / np.sqrt(length), v / np.sqrt(length), w / np.sqrt(length), length
     return x, y, z
+
+
+@inlined
+def tangents(x: float, y: float, z: float) -> tuple[float, float, float, float, float, float]:
+    """Two unit vectors that make a right-handed frame with the unit normal as its third axis."""
+    a, b, c = (0.0, 1.0 * z, -1.0 * y) if abs(x) < 0.7 else (-1.0 * z, 0.0, 1.0 * x)
+    length = np.sqrt(a * a + b * b + c * c)
+    a, b, c = a / length, b / length, c / length
+    return a, b, c, y * c - z * b, z * a - x * c, x * b - y * a
 
 
 @kernel

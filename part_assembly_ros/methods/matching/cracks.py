@@ -1,0 +1,110 @@
+"""Closed pieces, which meet face to face."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ...geometry.rigid import motion_of, moved, yaw
+from . import weights
+from .descriptor import CONSTANTS, describe
+from .evidence import SUMS, examine, features
+from .fragments import CRACK, fragments_of
+from .joint import joint_step, near_pairs
+from .judge import log_odds
+from .layout import Join, Layout
+from .mates import SHORTLIST, Mates, find_mates
+from .scans import Scans, landmarks_of
+from .settle import cover, pair_systems, settle
+from .voting import elect
+from .workers import in_batches, in_parallel
+
+LEAST_CRACK = 0.15  # chance: a key that is more plainly skin than this takes no part in the search
+MATES_A_PIECE = 1000  # pairs of keys that vote
+POSES_A_PAIR = 5  # of groups, at the least effort
+JOINS_A_GROUP = 14  # that are tried, at the least effort: a piece has about six neighbours, however many there are
+JOINT_SCALES = (1.5, 0.8, 0.5, 0.4)  # spacings, one for each step
+
+
+class Cracks:
+    """The `Fitter` for fragments."""
+
+    def __init__(self, scans: Scans, folder: Path = weights.FOLDER) -> None:
+        network = weights.load("descriptor", folder) | {k: v.astype(np.float32) for k, v in CONSTANTS.items()}
+        described = in_parallel(lambda scan: describe(scan, scans.noise, network), scans.pieces)
+        pieces = fragments_of(scans.pieces, described)
+        self.folder, self.noise, self.signatures = folder, scans.noise, pieces.signatures
+        self.pieces = pieces._replace(signatures=pieces.signatures / network["gains"][0])
+        self.sizes, self.landmarks = np.diff(pieces.first).astype(float), landmarks_of(scans)
+        self.owners = np.repeat(np.arange(len(described)), np.diff(pieces.first_key))
+        self.places = np.concatenate([scan.points[: scan.keys] for scan in scans.pieces])
+        self.frames = np.concatenate([piece.frames for piece in described])
+        self.bearings = np.concatenate([piece.bearings for piece in described])
+        self.crack = np.concatenate([piece.crack for piece in described])
+        self.crack_areas = np.add.reduceat(pieces.samples[:, CRACK], pieces.first[:-1])
+
+    def propose(self, layout: Layout, effort: int) -> list[Join]:
+        free = self.crack > LEAST_CRACK / effort
+        cover(self.pieces, layout.poses, near_pairs(layout, self.pieces.balls, both_ways=True), free)
+        groups, targets = layout.groups[self.owners], np.flatnonzero(free)
+        queries = targets[groups[targets] != layout.groups[layout.group_sizes().argmax()]]
+        if not len(queries):
+            return []
+        each = int(np.clip(effort * MATES_A_PIECE * len(set(layout.groups)) / len(queries), 2, SHORTLIST))
+        return self.elected(layout, find_mates(self.signatures, self.bearings, groups, queries, targets, each), effort)
+
+    def elected(self, layout: Layout, mates: Mates, effort: int) -> list[Join]:
+        """The best supported poses of each group against any other."""
+        rank = np.lexsort((layout.groups, layout.group_sizes())).argsort()[self.owners]
+        keys = np.where((rank[mates.keys[:, 0]] < rank[mates.keys[:, 1]])[:, None], mates.keys, mates.keys[:, ::-1])
+        pair_of = layout.groups[self.owners[keys]] @ [len(layout.groups), 1]
+        order = np.lexsort((-mates.weights, pair_of))
+        keys, poses = keys[order], layout.poses[self.owners]
+        places = moved(poses, self.places[:, None])[:, 0]
+        frames = self.frames @ poses[:, :3, :3].swapaxes(1, 2)
+        turns = frames[keys[:, 1]].swapaxes(1, 2) @ (yaw(mates.turns[order]) * [1, -1, -1]) @ frames[keys[:, 0]]
+        votes = np.c_[places[keys].reshape(-1, 6), mates.weights[order], turns.reshape(-1, 9)]
+        starts = np.r_[np.unique(pair_of[order], return_index=True)[1], len(votes)]
+        shape = len(starts) - 1, POSES_A_PAIR * effort**2
+        motions, support, seeds = motion_of(translation=np.zeros((*shape, 3))), np.zeros(shape), np.zeros(shape, int)
+        in_batches(lambda i: elect(votes[starts[i] : starts[i + 1]], motions[i], support[i], seeds[i]), shape[0])
+        pieces = self.owners[keys[(seeds + starts[:-1, None]).ravel()]]
+        room, chosen = np.full(len(layout.groups), JOINS_A_GROUP * effort**2), []
+        for i in np.argsort(-support.ravel(), kind="stable")[: np.count_nonzero(support)]:
+            both = layout.groups[pieces[i]]
+            if room[both].max() > 0:
+                chosen.append(i)
+            room[both] -= 1
+        relative = layout.relative(*pieces[chosen].T, motions.reshape(-1, 4, 4)[chosen])
+        return [Join(a, b, motion) for (a, b), motion in zip(pieces[chosen].tolist(), relative)]
+
+    def judge(self, layout: Layout, joins: list[Join]) -> list[Join]:
+        motions, sums, touching = layout.motions(joins), np.zeros((len(joins), SUMS)), np.full((len(joins), 2), -1)
+        members = [layout.members(piece) for piece in range(len(layout.groups))]
+
+        def work(i: int) -> None:
+            arguments = self.pieces, layout.poses, members[joins[i].mover], members[joins[i].holder], motions[i]
+            if settle(*arguments):
+                touching[i] = examine(*arguments, sums[i])
+
+        in_batches(work, len(joins))
+        kept = touching[:, 0] >= 0
+        pairs = touching[kept]
+        totals = [np.bincount(layout.groups, area)[layout.groups][pairs] for area in (self.sizes, self.crack_areas + 1)]
+        evidence = features(sums[kept], np.c_[np.log(np.hstack(totals)), np.full(len(pairs), self.noise)])
+        odds = self.odds(evidence)
+        relative = layout.relative(*pairs.T, motions[kept])
+        return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), relative, odds.tolist(), evidence)]
+
+    def odds(self, evidence: np.ndarray) -> np.ndarray:
+        return log_odds(weights.load("cracks", self.folder), evidence)
+
+    def tighten(self, layout: Layout, members: np.ndarray) -> None:
+        pairs = near_pairs(layout, self.pieces.balls)
+        pairs = pairs[np.isin(pairs, members).all(1)]
+        for scale in JOINT_SCALES:
+            systems = pair_systems(self.pieces, layout.poses, pairs, scale)
+            touching = systems[:, 3, 3] + systems[:, 4, 4] + systems[:, 5, 5] > 0
+            pairs = pairs[touching]
+            joint_step(layout, members, pairs, systems[touching], self.pieces.balls)

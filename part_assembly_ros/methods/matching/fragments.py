@@ -1,0 +1,141 @@
+"""All pieces in flat arrays that kernels can walk, each with a grid that gives the sample nearest to any place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...geometry.jit import inlined, kernel
+from ...geometry.lean import lean
+from ...geometry.rigid import move_xyz
+from .descriptor import Described
+from .scans import Scan
+from .workers import in_parallel
+
+BAND = 3.0  # spacings: how far from its surface a piece is felt
+CELLS_A_SAMPLE = 300  # at most; a far-flung piece gets coarser cells, not more memory
+# Columns of a sample, which fills one cache line. The skin's are those of the best skin sample close by.
+NORMAL, CRACK, BEND, ROUGHNESS, SKIN, SKIN_POINT, SKIN_NORMAL = 3, 6, 7, 8, 9, 10, 13
+
+
+class Fragments(NamedTuple):
+    samples: np.ndarray  # (N, 16) float32, piece after piece, each in its own frame with its keys first
+    first: np.ndarray  # (P + 1,) each piece's first sample
+    first_key: np.ndarray  # (P + 1,) each piece's first key, counting keys alone
+    key_of: np.ndarray  # (N,) the key nearest to each sample
+    signatures: np.ndarray  # (K, S) of the keys
+    cells: np.ndarray  # every grid, flattened: the nearest sample within BAND, or -1
+    grids: np.ndarray  # (P, 4) the first cell, and the shape
+    corners: np.ndarray  # (P, 4) the lowest corner, and cells to a spacing
+    balls: np.ndarray  # (P, 4) the centre and radius of a ball around the piece and its band
+
+
+def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragments:
+    first = np.cumsum([0, *(len(scan.points) for scan in scans)])
+    first_key = np.cumsum([0, *(scan.keys for scan in scans)])
+
+    def build(i: int) -> tuple[np.ndarray, ...]:
+        scan = scans[i]
+        around = scan.neighbours
+        key_of = np.take_along_axis(around, (around < scan.keys).argmax(1)[:, None], 1)[:, 0].clip(max=scan.keys - 1)
+        low, high = scan.points.min(0) - BAND, scan.points.max(0) + BAND
+        density = 1.0
+        while np.prod((high - low) * density + 1) > CELLS_A_SAMPLE * (len(around) + 100):
+            density /= 1.25
+        grid = np.full(((high - low) * density + 1).astype(int), -1, np.int32)
+        _stamp(grid, np.full(grid.shape, np.inf, np.float32), (scan.points - low) * density, BAND * density, first[i])
+        centre = (low + high) / 2
+        ball = np.r_[centre, np.linalg.norm(scan.points - centre, axis=1).max() + BAND / 2]
+        return samples_of(scan, described[i].crack[key_of]), key_of + first_key[i], grid, np.r_[low, density], ball
+
+    samples, key_of, grids, corners, balls = zip(*in_parallel(build, range(len(scans))))
+    return Fragments(
+        np.concatenate(samples),
+        first,
+        first_key,
+        np.concatenate(key_of),
+        np.concatenate([piece.signatures for piece in described]),
+        np.concatenate([grid.ravel() for grid in grids]),
+        np.c_[np.cumsum([0, *(grid.size for grid in grids[:-1])]), [grid.shape for grid in grids]],
+        np.array(corners),
+        np.array(balls),
+    )
+
+
+def samples_of(scan: Scan, crack: np.ndarray) -> np.ndarray:
+    around = scan.neighbours
+    crack = crack[around[:, :5]].mean(1)
+    # A sample on a crease has a blend of two normals, and is no witness to the skin's course.
+    crease = scan.roughness / (np.quantile(scan.roughness, 0.3) + 0.04)
+    witness = (1 - crack) / (1 + (crease / 2) ** 4)
+    best = around[np.arange(len(around)), (witness[around] * (1 - 0.02 * np.arange(around.shape[1]))).argmax(1)]
+    columns = scan.points, scan.normals, crack, scan.bends.clip(-0.3, 0.3), scan.roughness.clip(max=0.7), witness[best]
+    return np.column_stack([*columns, scan.points[best], scan.normals[best]]).astype(np.float32)
+
+
+@kernel
+def _stamp(grid: np.ndarray, least: np.ndarray, points: np.ndarray, reach: float, first: int) -> None:
+    for row in range(len(points)):
+        x, y, z = points[row, 0] - 0.5, points[row, 1] - 0.5, points[row, 2] - 0.5
+        for i in range(int(x - reach + 1), min(int(x + reach) + 1, grid.shape[0])):
+            for j in range(int(y - reach + 1), min(int(y + reach) + 1, grid.shape[1])):
+                flat = (i - x) ** 2 + (j - y) ** 2
+                if flat < reach * reach:
+                    half = np.sqrt(reach * reach - flat)
+                    for k in range(int(z - half + 1), min(int(z + half) + 1, grid.shape[2])):
+                        cell, squared = (np.uint64(i), np.uint64(j), np.uint64(k)), np.float32(flat + (k - z) ** 2)
+                        grid[cell] = first + row if squared < least[cell] else grid[cell]
+                        least[cell] = min(least[cell], squared)
+
+
+@inlined
+def sample_near(pieces: Fragments, piece: int, x: float, y: float, z: float) -> int:
+    """The piece's sample nearest to a place in its frame, or -1 outside its band."""
+    corners, grids = pieces.corners, pieces.grids
+    density = corners[piece, 3]
+    x, y, z = (x - corners[piece, 0]) * density, (y - corners[piece, 1]) * density, (z - corners[piece, 2]) * density
+    if not (0 <= x < grids[piece, 1] and 0 <= y < grids[piece, 2] and 0 <= z < grids[piece, 3]):
+        return -1
+    return pieces.cells[grids[piece, 0] + (int(x) * grids[piece, 2] + int(y)) * grids[piece, 3] + int(z)]
+
+
+@lean
+def gather(pieces: Fragments, a: int, b: int, b_from_a: np.ndarray, keys_only: bool, rows: np.ndarray) -> int:
+    """Fill `rows` with a's samples that lie in b's band, and count them."""
+    balls, samples = pieces.balls, pieces.samples
+    x, y, z = move_xyz(b_from_a, balls[a, 0], balls[a, 1], balls[a, 2])
+    if (x - balls[b, 0]) ** 2 + (y - balls[b, 1]) ** 2 + (z - balls[b, 2]) ** 2 > (balls[a, 3] + balls[b, 3]) ** 2:
+        return 0
+    count, last_key = 0, pieces.first[a] + pieces.first_key[a + 1] - pieces.first_key[a]
+    for i in range(pieces.first[a], pieces.first[a + 1]):
+        if count == len(rows) or (i == last_key and (keys_only or count == 0)):
+            break
+        x, y, z = move_xyz(b_from_a, samples[i, 0], samples[i, 1], samples[i, 2])
+        rows[count] = i
+        count += sample_near(pieces, b, x, y, z) >= 0
+    return count
+
+
+@lean
+def relate(to: np.ndarray, motion: np.ndarray, origin: np.ndarray, result: np.ndarray) -> None:
+    """result = inverse(to) @ motion @ origin."""
+    for k in range(4):
+        x, y, z = move_xyz(motion, origin[0, k], origin[1, k], origin[2, k])
+        for row in range(3):
+            result[row, k] = to[0, row] * x + to[1, row] * y + to[2, row] * z
+            shift = to if k == 3 else motion  # a point loses to's shift; a direction was not to gain motion's
+            result[row, k] -= to[0, row] * shift[0, 3] + to[1, row] * shift[1, 3] + to[2, row] * shift[2, 3]
+
+
+@inlined
+def vector(samples: np.ndarray, row: int, column: int) -> tuple[float, float, float]:
+    return np.float64(samples[row, column]), np.float64(samples[row, column + 1]), np.float64(samples[row, column + 2])
+
+
+@inlined
+def bell(residual: float, scale: float) -> float:
+    """Geman and McClure's robust weight: 1 at zero, a quarter at `scale`."""
+    root = scale * scale / (scale * scale + residual * residual)
+    return root * root

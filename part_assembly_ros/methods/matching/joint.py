@@ -1,0 +1,41 @@
+"""Refine all the poses of a group at once, so that a ring of pieces shares its error out and closes."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.linalg import spsolve
+from scipy.spatial.transform import Rotation
+
+from ...geometry.rigid import carrying, moved
+from .layout import Layout
+
+DAMPING = 0.5  # the weight, in samples, that holds each piece where it is
+
+
+def near_pairs(layout: Layout, balls: np.ndarray, both_ways: bool = False) -> np.ndarray:
+    """(N, 2) pieces of one group whose (P, 4) balls meet, the smaller piece first."""
+    centres = moved(layout.poses, balls[:, None, :3])
+    near = np.linalg.norm(centres - centres[:, 0], axis=2) < balls[:, 3:] + balls[:, 3]
+    rank = layout.sizes.argsort().argsort()
+    wanted = rank[:, None] != rank if both_ways else rank[:, None] < rank
+    return np.ascontiguousarray(np.argwhere(near & wanted & (layout.groups[:, None] == layout.groups)))
+
+
+def joint_step(layout: Layout, members: np.ndarray, pairs: np.ndarray, systems: np.ndarray, balls: np.ndarray) -> None:
+    """One Gauss-Newton step, from each pair's upper triangular (6, 7) normal equations about the group's origin."""
+    centres = moved(layout.poses[members], balls[members, None, :3])[:, 0]
+    about_origin = np.tile(np.eye(6), (len(members), 1, 1))  # from a turn about the piece's own centre, and a shift
+    about_origin[:, 3:, :3] = np.cross(centres[:, None], np.eye(3)).swapaxes(1, 2)
+    slots = np.searchsorted(members, pairs)
+    jacobians = np.concatenate([about_origin[slots[:, 0]], -about_origin[slots[:, 1]]], axis=2)
+    full = systems[:, :, :6] + np.triu(systems[:, :, :6], 1).swapaxes(1, 2)
+    blocks = jacobians.swapaxes(1, 2) @ full @ jacobians
+    unknowns = (6 * slots[:, :, None] + np.arange(6)).reshape(-1, 12)
+    gradient = np.bincount(unknowns.ravel(), (systems[:, None, :, 6] @ jacobians).ravel(), 6 * len(members))
+    damping = DAMPING * np.repeat(np.c_[balls[members, 3] ** 2 / 3, np.ones(len(members))], 3)
+    diagonal = np.arange(len(damping))
+    rows, columns = np.r_[np.repeat(unknowns, 12), diagonal], np.r_[np.tile(unknowns, 12).ravel(), diagonal]
+    step = spsolve(coo_matrix((np.r_[blocks.ravel(), damping], (rows, columns))).tocsc(), -gradient).reshape(-1, 6)
+    turns = Rotation.from_rotvec(step[:, :3]).as_matrix()
+    layout.poses[members] = carrying(turns, centres, centres + step[:, 3:]) @ layout.poses[members]

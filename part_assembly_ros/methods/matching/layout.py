@@ -1,0 +1,76 @@
+"""Which pieces have been joined so far, and the joins that might come next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ...geometry.rigid import inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    """A way to put two groups together, told by one piece of each, so that it outlives the groups' growth."""
+
+    mover: int
+    holder: int
+    holder_from_mover: np.ndarray  # (4, 4)
+    odds: float = -np.inf  # the logarithm of the odds that it is right, judged by itself
+    evidence: np.ndarray | None = None  # what the odds were judged from
+
+
+@dataclass(eq=False)
+class Layout:
+    """Every piece belongs to one rigid group, which is named after one of its pieces."""
+
+    sizes: np.ndarray  # (P,) each piece's area
+    groups: np.ndarray  # (P,)
+    poses: np.ndarray  # (P, 4, 4) its group's frame from the piece's
+
+    @classmethod
+    def loose(cls, sizes: np.ndarray) -> Layout:
+        return cls(sizes, np.arange(len(sizes)), np.tile(np.eye(4), (len(sizes), 1, 1)))
+
+    def members(self, piece: int) -> np.ndarray:
+        return np.flatnonzero(self.groups == self.groups[piece])
+
+    def group_sizes(self) -> np.ndarray:
+        """(P,) the area of each piece's group."""
+        return np.bincount(self.groups, self.sizes)[self.groups]
+
+    def motions(self, joins: list[Join]) -> np.ndarray:
+        """(J, 4, 4) the holder's group's frame from the mover's group's."""
+        movers, holders = ends(joins)
+        relative = np.array([join.holder_from_mover for join in joins]).reshape(-1, 4, 4)
+        return self.poses[holders] @ relative @ inverse(self.poses[movers])
+
+    def relative(self, movers: np.ndarray, holders: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        """The converse of `motions`."""
+        return inverse(self.poses[holders]) @ motions @ self.poses[movers]
+
+    def merge(self, join: Join) -> None:
+        moving = self.members(join.mover)
+        self.poses[moving] = self.motions([join]) @ self.poses[moving]
+        self.groups[moving] = self.groups[join.holder]
+
+
+def ends(joins: list[Join]) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([j.mover for j in joins], np.int64), np.array([j.holder for j in joins], np.int64)
+
+
+class Fitter(Protocol):
+    """What the search needs to know about one kind of piece."""
+
+    sizes: np.ndarray  # (P,) areas
+    landmarks: np.ndarray  # (P, 6, 3) points that span each piece, by which poses are compared
+
+    def propose(self, layout: Layout, effort: int) -> list[Join]:
+        """Rough joins between what is still free of the groups; more of them with more effort."""
+
+    def judge(self, layout: Layout, joins: list[Join]) -> list[Join]:
+        """Each join settled and given its odds, without those that are plainly impossible."""
+
+    def tighten(self, layout: Layout, members: np.ndarray) -> None:
+        """Refine these pieces' poses all at once."""
