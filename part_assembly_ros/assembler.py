@@ -1,34 +1,71 @@
-"""The pipeline: clouds, to a method's proposal, to a plan."""
+"""The pipeline: clouds, to a scene, to a method's proposal, to a plan that a robot can build."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import methods
-from .plan import SURE, PartPlan, Plan
+from .errors import InputError
+from .methods.protocol import Proposal, Seat
+from .placement.place import place
+from .placement.warm_up import compile_placement
+from .placement.work_surface import WorkSurface, work_surface
+from .plan import SURE, Plan
 from .scene import Scene
 from .settings import Settings
 
+GUESSING = ("pose_diffusion", "zero_shot")  # asking for one of these by name asks for its best guess
+
 
 class Assembler:
+    """Takes the settings as keywords. Refuses a bad one, a missing file or an absent device with an InputError."""
+
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings.of(settings)
-        name = self.settings.method
-        if name == "auto":
-            name = "reference" if self.settings.reference else "matching"
-        self.method = methods.create(name, self.settings)
+        self.method = methods.create(self.settings.method, self.settings)
 
-    def assemble(self, clouds: Any) -> Plan:
+    def warm_up(self) -> None:
+        """Load and compile now what the first plan would otherwise wait for."""
+        self.method.warm_up()
+        compile_placement()
+
+    def assemble(
+        self,
+        clouds: Mapping[int, ArrayLike],
+        background: ArrayLike | None = None,
+        viewpoint: ArrayLike = (0, 0, 0),
+        site: np.ndarray | None = None,
+        z_is_up: bool = True,
+    ) -> Plan:
+        """Plan for each label's (N, 3) points, in metres.
+
+        `background` is whatever else is in view, the table included, and `viewpoint` where the camera is. The
+        assembly is built on the xy-plane of the 4x4 pose `site`, if one is given.
+        """
         started = time.perf_counter()
-        scene = Scene.of(clouds)
-        proposal = self.method.propose(scene)
-        parts = {}
-        for label, part, seat in zip(scene.labels, scene.parts, proposal.seats):
-            placed = seat.assembly_from_observed is not None and seat.confidence >= SURE
-            guess = np.eye(4) if seat.assembly_from_observed is None else seat.assembly_from_observed
-            motion = guess if placed else np.eye(4)
-            parts[label] = PartPlan(label, part.box.pose, part.box, motion, placed, seat.confidence, np.zeros(3), guess)
-        return Plan(parts, [], proposal.method, time.perf_counter() - started, proposal.notes)
+        scene, settings = Scene.of(clouds, background, viewpoint), self.settings
+        if settings.anchor and settings.anchor not in scene.labels:
+            raise InputError(f"anchor is {settings.anchor}, but the parts are {', '.join(map(str, scene.labels))}")
+        surface = work_surface(scene, z_is_up) if site is None else WorkSurface(np.array(site, float), is_site=True)
+        scene = replace(scene, up=surface.normal)
+        proposal = self.propose(scene)
+        least = max(settings.min_confidence, 0 if settings.method in GUESSING else SURE)
+        placed = place(scene, proposal, surface, settings, least)
+        seconds = time.perf_counter() - started
+        return Plan(placed.parts, placed.order, proposal.method, seconds, proposal.notes, placed.warnings)
+
+    def propose(self, scene: Scene) -> Proposal:
+        """The method's seats for the parts that have a shape, and a reason for each of the others."""
+        usable = scene.usable()
+        if len(usable) > 1 or (usable and self.settings.reference):
+            proposal = self.method.propose(scene.only(usable))
+        else:
+            proposal = Proposal(self.settings.method, (Seat(None, reason="it is the only part"),) * len(usable))
+        seats, shapeless = dict(zip(usable, proposal.seats)), Seat(None, reason="too few points to show a shape")
+        return replace(proposal, seats=tuple(seats.get(index, shapeless) for index in range(len(scene.parts))))

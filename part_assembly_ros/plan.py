@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class PartPlan:
     reason: str = ""  # why the part is not placed
     name: str = ""  # the CAD part's
     covariance: np.ndarray | None = None  # (6, 6) of `observed`: position, then rotation about the fixed axes
+    points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # a sample, in the part's frame
+    done: bool = False  # it is at its target already
     second_hand: bool = False  # the stage that this part completes does not stand by itself
     flip: bool = False  # the assembly has to be turned over before this part can go in
 
@@ -41,9 +43,11 @@ class PartPlan:
 
     @property
     def state(self) -> str:
-        """`pending`, `blocked` (placed, but with no clear approach) or `unplaced`."""
+        """`pending`, `done`, `blocked` (placed, but with no clear approach) or `unplaced`."""
         if not self.placed:
             return "unplaced"
+        if self.done:
+            return "done"
         return "pending" if self.approach.any() else "blocked"
 
 
@@ -56,6 +60,7 @@ class Plan:
     method: str
     seconds: float
     notes: tuple[str, ...] = ()  # what the method wants the user to know
+    warnings: tuple[str, ...] = ()  # doubts about the plan as a whole
 
     @property
     def doubts(self) -> list[str]:
@@ -68,4 +73,4 @@ class Plan:
                 groups.setdefault(f"best guess only (confidence under {SURE})", []).append(label)
             if part.state == "blocked":
                 groups.setdefault("no clear approach", []).append(label)
-        return [f"{doubt}: {', '.join(map(str, labels))}" for doubt, labels in groups.items()]
+        return [f"{doubt}: {', '.join(map(str, labels))}" for doubt, labels in groups.items()] + [*self.warnings]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,7 @@ class Scene:
     parts: tuple[Surface, ...]
     background: np.ndarray  # (N, 3), perhaps none
     viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
+    up: np.ndarray = field(default_factory=lambda: np.eye(3)[2])  # the work surface's normal
 
     @classmethod
     def of(
@@ -49,7 +50,7 @@ class Scene:
 
     def only(self, indices: list[int]) -> Scene:
         labels, parts = tuple(self.labels[i] for i in indices), tuple(self.parts[i] for i in indices)
-        return Scene(labels, parts, self.background, self.viewpoint)
+        return replace(self, labels=labels, parts=parts)
 
     def usable(self) -> list[int]:
         """The parts that have a shape to speak of."""

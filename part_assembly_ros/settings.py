@@ -39,6 +39,10 @@ class Settings:
     device: str = setting("auto", "Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.")
     weights: str = setting("", "A model that you trained for the chosen method; empty means the shipped one.")
     anchor: int = setting(0, "The label of a clamped part, which then stays where it is.", limits=(0, 2**63 - 1))
+    approach_distance: float = setting(
+        0.0, "The length of each part's last straight move; 0 means a tenth of the assembly's diagonal.", limits=(0, 10)
+    )
+    clearance: float = setting(0.0, "The gap to leave between parts, for glue or a robot's tolerance.", limits=(0, 0.1))
     fixed_frame: str = setting("", "The frame of every output; empty means the root of the cloud's TF tree.")
     site_frame: str = setting("", "A TF frame on whose xy-plane, at whose origin, the assembly is built.")
     label_field: str = setting("label", "The cloud's field that tells the parts apart.")

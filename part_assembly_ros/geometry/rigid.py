@@ -41,6 +41,14 @@ def yaw(angle: float | np.ndarray) -> np.ndarray:
     return turns.reshape(*np.shape(angle), 3, 3)
 
 
+def rotation_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The least rotation that takes one unit vector to another."""
+    axis = np.cross(start, end)
+    sine = np.linalg.norm(axis)
+    axis = axis / sine if sine > 1e-9 else np.linalg.svd(start[None])[2][1]
+    return Rotation.from_rotvec(np.arctan2(sine, start @ end) * axis).as_matrix()
+
+
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix)
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
@@ -54,6 +62,13 @@ def fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = Non
     start, end = (share * source).sum(-2), (share * target).sum(-2)
     covariance = (share * (target - end[..., None, :])).swapaxes(-1, -2) @ (source - start[..., None, :])
     return carrying(nearest_rotation(covariance), start, end)
+
+
+def fit_heading(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The rotation of `fit`, held to a turn about z, for (N,) weights."""
+    a, b = (points[..., 0] + 1j * points[..., 1] for points in (source, target))
+    a, b = (flat - np.average(flat, -1, weights)[..., None] for flat in (a, b))
+    return yaw(np.angle((weights * a.conj() * b).sum(-1)))
 
 
 @inlined

@@ -1,0 +1,50 @@
+"""Train or fine-tune a model. The same command resumes a run that was stopped."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ..errors import InputError
+from ..settings import Settings
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("method", choices=["pose_diffusion", "zero_shot"])
+    add(
+        "data", nargs="*", type=Path, help="files or folders: assemblies for pose_diffusion, whole shapes for zero_shot"
+    )
+    add("--out", type=Path, required=True, metavar="FILE", help="the .safetensors file to write")
+    add("--minutes", type=float, default=10, help="of training, in all (default: 10)")
+    add("--from", dest="base", metavar="FILE", help="weights to fine-tune: a file, or a shipped model's name")
+    add("--generated", type=float, default=0.35, metavar="SHARE", help="of generated furniture (default: 0.35)")
+    add("--any-angle", action="store_true", help="zero_shot: the shapes do not stand with z up")
+    add("--device", default="auto", help="cpu, cuda, cuda:N or auto (default)")
+    add("--seed", type=int, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    Settings(device=arguments.device, seed=arguments.seed)  # refuses a bad value before torch is loaded
+    if not 0 <= arguments.generated <= 1:
+        raise InputError(f"--generated must lie between 0 and 1, not {arguments.generated}")
+    if not 0 <= arguments.minutes < 1e6:
+        raise InputError(f"--minutes must be a time from 0 up, not {arguments.minutes}")
+
+    from ..methods.learning.weights import SHIPPED
+    from ..training import recipes
+
+    base = arguments.base and Path(arguments.base)
+    if base and not base.exists() and (SHIPPED / f"{base}.safetensors").exists():
+        base = SHIPPED / f"{base}.safetensors"
+    job = recipes.Job(
+        data=arguments.data,
+        out=arguments.out,
+        minutes=arguments.minutes,
+        device=arguments.device,
+        seed=arguments.seed,
+        base=base,
+        generated=arguments.generated,
+        upright=not arguments.any_angle,
+    )
+    (recipes.train_pose_diffusion if arguments.method == "pose_diffusion" else recipes.train_zero_shot)(job)

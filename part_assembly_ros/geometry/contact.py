@@ -1,0 +1,172 @@
+"""Posed solids against each other: penetration, gaps, and straight slides."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .box import UNIT_CORNERS
+from .jit import inlined, kernel
+from .rigid import inverse, move_xyz, moved
+from .solid import CONSULTED, Solid, signed_distance, solid_of
+from .surface import Surface
+
+MOST_STEPS = 60  # of a slide out of an overlap
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    solid: Solid
+    pose: np.ndarray  # (4, 4) of the part's box
+
+    @classmethod
+    def of(cls, part: Surface) -> Body:
+        return cls(solid_of(part), part.box.pose)
+
+    def moved(self, motion: np.ndarray) -> Body:
+        return Body(self.solid, motion @ self.pose)
+
+    def shifted(self, shift: np.ndarray) -> Body:
+        pose = self.pose.copy()
+        pose[:3, 3] += shift
+        return Body(self.solid, pose)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return moved(self.pose, self.solid.probes)
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        return moved(self.pose, 2 * UNIT_CORNERS * self.solid.half)
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return inverse(self.pose)
+
+    @property
+    def area(self) -> float:
+        return len(self.solid.points) * self.solid.spacing**2
+
+
+def gap(a: Body, b: Body, reach: float = np.inf) -> tuple[float, np.ndarray]:
+    """The distance between two bodies, negative if one sinks into the other, and the way that takes `a` off `b`.
+
+    Bodies farther apart than `reach` give `reach`, quickly.
+    """
+    distance, way = _closest(a.solid.probes, b.inverse @ a.pose, b.solid, reach)
+    reverse, other_way = _closest(b.solid.probes, a.inverse @ b.pose, a.solid, distance)
+    way = -a.pose[:3, :3] @ other_way if reverse < distance else b.pose[:3, :3] @ way
+    return min(distance, reverse), way / (np.linalg.norm(way) + 1e-300)
+
+
+def facing(a: Body, b: Body, reach: float) -> np.ndarray:
+    """(M, 3) outward normals of `b` wherever `a` comes within `reach` of it."""
+    return _facing(a.solid.probes, b.inverse @ a.pose, b.solid, reach) @ b.pose[:3, :3].T
+
+
+def slide_clear(a: Body, b: Body, ways: np.ndarray, keep: float, step: float) -> tuple[float, np.ndarray]:
+    """The shortest slide of `a`, along one of the (K, 3) `ways`, after which the gap is at least `keep`."""
+    in_b, in_a = ways @ b.pose[:3, :3], -ways @ a.pose[:3, :3]
+    length, best = _slide_clear(a.solid, b.solid, b.inverse @ a.pose, a.inverse @ b.pose, in_b, in_a, keep, step)
+    return length, ways[best]
+
+
+def collides(a: Body, b: Body, move: np.ndarray, keep: float, step: float, probes: int | None = None) -> bool:
+    """Whether the gap falls below `keep` anywhere while `a` makes the straight (3,) `move`."""
+    return sweeps(b, a.points[:probes], -move, keep, step) or sweeps(a, b.points[:probes], move, keep, step)
+
+
+def sweeps(body: Body, points: np.ndarray, move: np.ndarray, keep: float, step: float) -> bool:
+    """Whether the body comes within `keep` of any of the points while it makes the straight `move`."""
+    return _hits(points, body.inverse, -move @ body.pose[:3, :3], body.solid, keep, step)
+
+
+@inlined
+def _off_box(half: np.ndarray, x: float, y: float, z: float) -> float:
+    """A lower bound on the signed distance, at almost no cost."""
+    return max(abs(x) - half[0], abs(y) - half[1], abs(z) - half[2])
+
+
+@kernel
+def _closest(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) -> tuple[float, np.ndarray]:
+    way, squared, rows = np.zeros(3), np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
+    for i in range(len(probes)):
+        x, y, z = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
+        if _off_box(solid.half, x, y, z) < reach:
+            distance, u, v, w = signed_distance(solid, x, y, z, squared, rows)
+            if distance < reach:
+                reach, way[0], way[1], way[2] = distance, u, v, w
+    return reach, way
+
+
+@kernel
+def _facing(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) -> np.ndarray:
+    ways, count = np.empty((len(probes), 3)), 0
+    squared, rows = np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
+    for i in range(len(probes)):
+        x, y, z = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
+        if _off_box(solid.half, x, y, z) < reach:
+            distance, u, v, w = signed_distance(solid, x, y, z, squared, rows)
+            if distance < reach:
+                length = np.sqrt(u * u + v * v + w * w) + 1e-300
+                ways[count, 0], ways[count, 1], ways[count, 2] = u / length, v / length, w / length
+                count += 1
+    return ways[:count]
+
+
+@kernel
+def _slide_clear(
+    a: Solid,
+    b: Solid,
+    b_from_a: np.ndarray,
+    a_from_b: np.ndarray,
+    ways_in_b: np.ndarray,
+    ways_in_a: np.ndarray,
+    keep: float,
+    step: float,
+) -> tuple[float, int]:
+    shortest, best = np.inf, 0
+    there, back = b_from_a.copy(), a_from_b.copy()
+    for way in range(len(ways_in_b)):
+        length = 0.0
+        for tried in range(MOST_STEPS):
+            for k in range(3):
+                there[k, 3] = b_from_a[k, 3] + length * ways_in_b[way, k]
+                back[k, 3] = a_from_b[k, 3] + length * ways_in_a[way, k]
+            distance = _closest(b.probes, back, a, _closest(a.probes, there, b, keep)[0])[0]
+            if distance >= keep:
+                shortest, best = length, way
+                break
+            length += keep - distance + step * 1.25**tried
+            if length >= shortest:
+                break
+    return shortest, best
+
+
+@kernel
+def _hits(probes: np.ndarray, motion: np.ndarray, move: np.ndarray, solid: Solid, keep: float, step: float) -> bool:
+    """March each probe along the stretch of its move that lies within the solid's box."""
+    squared, rows = np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
+    length = np.sqrt(move[0] ** 2 + move[1] ** 2 + move[2] ** 2)
+    for i in range(len(probes)):
+        start = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
+        share, last = 0.0, 1.0
+        for k in range(3):
+            side, pace = max(solid.half[k] + keep, 0.0), move[k] if abs(move[k]) > 1e-12 * length else 1e-12 * length
+            enter, leave = (-side - start[k]) / pace, (side - start[k]) / pace
+            share, last = max(share, min(enter, leave)), min(last, max(enter, leave))
+        if share >= last:
+            continue
+        if share > 0:  # on the box's very face nothing is yet too deep
+            share += min(0.5 * step / length, (last - share) / 2)
+        while True:
+            x, y, z = start[0] + share * move[0], start[1] + share * move[1], start[2] + share * move[2]
+            distance = signed_distance(solid, x, y, z, squared, rows)[0]
+            if distance < keep:
+                return True
+            if share + (distance - keep) / length >= last:
+                break
+            share = min(last, share + max(step, distance - keep) / length)
+    return False

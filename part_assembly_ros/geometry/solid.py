@@ -1,0 +1,166 @@
+"""Inside and outside of a part that is known only by points on its surface.
+
+The solid is the part's box, less the empty balls that touch its points from outside. On flat and convex faces the
+balls grow into half-spaces, so even a board that is thinner than its point spacing comes out exact. Where the points
+leave doubt, the solid errs on the large side.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from .box import UNIT_CORNERS
+from .jit import kernel
+from .neighbours import Tree, search, tree_of
+from .surface import Surface
+
+MOST_POINTS = 6000  # a denser part is thinned: contact is then still resolved to well under a percent of its size
+MOST_PROBES = 2500
+CONSULTED = 6  # nearest points whose balls decide a query
+SMALLEST_BALL = 2.5  # point spacings: a smaller one along a box axis could be slipping through a gap in the sampling
+WIDEST_GAP = 1.5  # point spacings: no place on the surface is farther from a point
+EDGE_PROBES = np.vstack(
+    [
+        a + np.linspace(0, 1, 12)[:, None] * (b - a)
+        for a, b in combinations(UNIT_CORNERS, 2)
+        if np.count_nonzero(a - b) == 1
+    ]
+)
+
+
+class Solid(NamedTuple):
+    """In the frame of the part's box."""
+
+    tree: Tree
+    points: np.ndarray  # (N, 3)
+    facing: np.ndarray  # (N, 4, 3) from each point towards the centres of its balls
+    bend: np.ndarray  # (N, 4) their curvatures; negative where there is no ball
+    half: np.ndarray  # (3,) of the box
+    spacing: float
+    noise: float  # the points' scatter about the surface
+    probes: np.ndarray  # (M, 3) what is tested against other solids, in random order
+
+
+def solid_of(part: Surface) -> Solid:
+    box = part.box
+    if len(part) > MOST_POINTS:
+        rows = part.sample_rows(MOST_POINTS)
+        part = Surface(part.points[rows], part.normals[rows] if "normals" in vars(part) else None)
+        part.box = box
+    points, rows = box.local(part.points), part.neighbours[1]
+    noise = _scatter(points, rows[part.sample_rows(200)])
+    facing, bend = _balls(points, part.normals @ box.axes, rows, part.spacing, 2 * noise)
+    solid = Solid(tree_of(points), points, facing, bend, box.size / 2, part.spacing, noise, points)
+    # Random points miss the corners, which are what collides first. A corner that is within the solid is added.
+    edges = EDGE_PROBES * box.size
+    near = signed_distances(solid, edges) < 0.02 * part.spacing
+    probes = np.vstack([points[part.sample_rows(MOST_PROBES)], edges[near & _has_support(solid, edges)]])
+    return solid._replace(probes=np.random.default_rng(0).permutation(probes))
+
+
+@kernel
+def signed_distances(solid: Solid, points: np.ndarray) -> np.ndarray:
+    """Negative inside."""
+    distances, squared, rows = np.empty(len(points)), np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
+    for i in range(len(points)):
+        distances[i] = signed_distance(solid, points[i, 0], points[i, 1], points[i, 2], squared, rows)[0]
+    return distances
+
+
+@kernel
+def signed_distance(
+    solid: Solid, x: float, y: float, z: float, squared: np.ndarray, rows: np.ndarray
+) -> tuple[float, float, float, float]:
+    """For kernels: the distance, and the way out. `squared` and `rows` are scratch of length CONSULTED."""
+    search(solid.tree, x, y, z, np.inf, squared, rows)
+    a, b, c = abs(x) - solid.half[0], abs(y) - solid.half[1], abs(z) - solid.half[2]
+    best = max(a, b, c)
+    if best > 0:
+        u, v, w = max(a, 0.0) * np.sign(x), max(b, 0.0) * np.sign(y), max(c, 0.0) * np.sign(z)
+        best = np.sqrt(u * u + v * v + w * w)
+    else:
+        u, v, w = (
+            (a == best) * np.copysign(1.0, x),
+            (b == best) * np.copysign(1.0, y),
+            (c == best) * np.copysign(1.0, z),
+        )
+    for j in rows:
+        if j < 0:
+            break
+        dx, dy, dz = x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
+        for k in range(4):
+            bend, p, q, r = solid.bend[j, k], solid.facing[j, k, 0], solid.facing[j, k, 1], solid.facing[j, k, 2]
+            if bend >= 0:
+                power = 2 * (dx * p + dy * q + dz * r) - bend * (dx * dx + dy * dy + dz * dz)
+                distance = power / (1 + np.sqrt(max(1 - bend * power, 0.0)))
+                if distance > best:
+                    best, u, v, w = distance, p, q, r
+    j, nearest = rows[0], np.sqrt(squared[0])
+    beyond = nearest - WIDEST_GAP * solid.spacing
+    # Far from every point yet only just under a plane: that is beside the part, as in the opening of a frame.
+    if beyond > max(best, 0.0) and -best < 0.5 * beyond:
+        return beyond, x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
+    return max(best, -nearest), u, v, w
+
+
+@kernel
+def _has_support(solid: Solid, places: np.ndarray) -> np.ndarray:
+    found, squared, rows = np.empty(len(places), np.bool_), np.empty(1), np.empty(1, np.int32)
+    for i in range(len(places)):
+        search(solid.tree, places[i, 0], places[i, 1], places[i, 2], WIDEST_GAP * solid.spacing, squared, rows)
+        found[i] = rows[0] >= 0
+    return found
+
+
+@kernel
+def _balls(
+    points: np.ndarray, normals: np.ndarray, rows: np.ndarray, spacing: float, slack: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """At each point, the largest balls along its normal and the three box axes that hold none of its neighbours."""
+    facing, bend = np.zeros((len(points), 4, 3)), np.zeros((len(points), 4))
+    for i in range(len(points)):
+        for axis in range(3):
+            facing[i, 3, axis], facing[i, axis, axis] = normals[i, axis], np.copysign(1.0, normals[i, axis])
+        for j in rows[i, 1:]:
+            dx, dy, dz = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            reach = 2 / (dx * dx + dy * dy + dz * dz + 1e-300)
+            for k in range(4):
+                rise = dx * facing[i, k, 0] + dy * facing[i, k, 1] + dz * facing[i, k, 2]
+                bend[i, k] = max(bend[i, k], (rise - slack) * reach)
+        for axis in range(3):
+            if bend[i, axis] * SMALLEST_BALL * spacing > 1:
+                bend[i, axis] = -1
+    return facing, bend
+
+
+@kernel
+def _scatter(points: np.ndarray, rows: np.ndarray) -> float:
+    """The noise's deviation, from the plane that fits a share of each neighbourhood best.
+
+    A least-squares plane would take the two faces of a thin board for noise.
+    """
+    count = rows.shape[1]
+    if count < 12:
+        return 0.0
+    least, heights = np.full(len(rows), np.inf), np.empty(count)
+    for i in range(len(rows)):
+        origin = points[rows[i, 0]]
+        for k in range(3, count - 1):
+            a, b = points[rows[i, k]], points[rows[i, k + 1]]
+            p, q, r = a[0] - origin[0], a[1] - origin[1], a[2] - origin[2]
+            s, t, u = b[0] - origin[0], b[1] - origin[1], b[2] - origin[2]
+            x, y, z = q * u - r * t, r * s - p * u, p * t - q * s
+            length = np.sqrt(x * x + y * y + z * z)
+            if length > 0:
+                for m in range(count):
+                    other = points[rows[i, m]]
+                    height = abs((other[0] - origin[0]) * x + (other[1] - origin[1]) * y + (other[2] - origin[2]) * z)
+                    while m > 0 and heights[m - 1] > height:
+                        heights[m], m = heights[m - 1], m - 1
+                    heights[m] = height
+                least[i] = min(least[i], heights[count // 2] / length)
+    typical = np.median(least)
+    return 2.3 * typical if np.isfinite(typical) else 0.0  # the factor makes Gaussian noise come out at its deviation

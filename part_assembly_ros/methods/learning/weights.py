@@ -1,0 +1,58 @@
+"""The weights file: safetensors, whose metadata says which network it holds. Loading it runs no code."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from ...errors import InputError
+
+FORMAT = 1
+SHIPPED = Path(__file__).resolve().parents[2] / "weights"
+
+
+def device_of(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        raise InputError(f"device {name!r} is absent: torch sees {count} CUDA devices; set device to cpu or auto")
+    return device
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself; emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def write_tensors(path: Path, kind: str, tensors: dict[str, torch.Tensor], facts: dict[str, Any]) -> None:
+    """A kill at any moment leaves either the old file or the new one."""
+    metadata = {"part_assembly": json.dumps({"format": FORMAT, "kind": kind, **facts})}
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_bytes(save({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, metadata))
+    partial.replace(path)
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    try:
+        with safe_open(str(path), "pt") as file:
+            facts = json.loads((file.metadata() or {}).get("part_assembly", "{}"))
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"cannot read the weights {path}: {error}") from None
+    if facts.get("kind") != kind:
+        raise InputError(f"{path} holds weights for {facts.get('kind', 'another program')}, not for {kind}")
+    if facts["format"] > FORMAT:
+        raise InputError(f"{path} has format {facts['format']}, and this release reads up to {FORMAT}; upgrade it")
+    return tensors, facts
+
+
+def halved(network: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: value.half() for name, value in network.state_dict().items()}

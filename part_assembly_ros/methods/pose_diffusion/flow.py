@@ -1,0 +1,36 @@
+"""The path between noise and an assembly: straight for the centres, and a geodesic of SO(3) for the rotations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from . import lie
+from .network import Poses, Velocity
+
+
+def noise(shape: tuple[int, ...], device: torch.device, generator: torch.Generator | None = None) -> Poses:
+    """Gaussian centres and uniform rotations. A CPU `generator` gives the same noise on every device."""
+    values = torch.randn(*shape, 7, generator=generator, device=generator.device if generator else device).to(device)
+    return Poses(values[..., :3], functional.normalize(values[..., 3:], dim=-1))
+
+
+def between(start: Poses, end: Poses, time: Tensor) -> tuple[Poses, Tensor, Tensor]:
+    """The poses at `time` on the way from `start` to `end`, and the constant shift and twist of that way."""
+    shift, twist = end.centres - start.centres, lie.twist_between(start.rotations, end.rotations)
+    return advanced(start, shift, twist, time), shift, twist
+
+
+def advanced(poses: Poses, shift: Tensor, twist: Tensor, time: Tensor | float) -> Poses:
+    return Poses(poses.centres + time * shift, lie.compose(lie.exp(time * twist), poses.rotations))
+
+
+def integrate(field: Callable[[Poses, Tensor], Velocity], poses: Poses, steps: int) -> Poses:
+    """Euler steps from time 0 to 1."""
+    for step in range(steps):
+        velocity = field(poses, torch.full_like(poses.centres[..., :1], step / steps))
+        poses = advanced(poses, velocity.shift, velocity.twist, 1 / steps)
+    return poses

@@ -1,0 +1,98 @@
+"""From proposed seats to a verified assembly: one connected whole in which no part sinks into another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.contact import Body
+from ..geometry.rigid import motion_of
+from ..methods.protocol import Proposal
+from ..scene import Scene
+from ..settings import Settings
+from .separation import gaps, groups, pulled_in, separated
+from .tolerances import Tolerances
+
+# Shares of the diagonal.
+TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
+DESIGNED_GAP = 0.03  # drawings leave out fasteners, so their parts may be this far apart and still joined
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """The placed parts, in the assembly's frame."""
+
+    members: list[int]  # their places in the scene
+    bodies: list[Body]
+    motions: list[np.ndarray]  # assembly from observed
+    gaps: np.ndarray  # (N, N)
+    touching: np.ndarray  # (N, N)
+    limits: Tolerances
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    joined: Joined | None  # None unless at least two parts are placed
+    confidences: list[float]  # for each of the scene's parts
+    reasons: dict[int, str]  # for each that is not placed
+
+
+def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> Verdicts:
+    """Parts under the confidence `least` are left out. If that is 0, a guess is wanted, and no part is left to float."""
+    confidences, reasons = [float(seat.confidence) for seat in proposal.seats], {}
+    doubt = f"confidence under {least:g}"
+    seats = {}
+    for index, seat in enumerate(proposal.seats):
+        if seat.assembly_from_observed is None or seat.confidence < least:
+            reasons[index] = seat.reason or doubt
+        else:
+            seats[index] = seat.assembly_from_observed
+    alone = "it joins no other placed part"
+    if len(seats) < 2:
+        return Verdicts(None, confidences, reasons | dict.fromkeys(seats, alone))
+
+    members = list(seats)
+    proposed = [Body.of(proposal.seats[i].whole or scene.parts[i]).moved(seats[i]) for i in members]
+    limits = Tolerances.of(proposed, settings.clearance, settings.approach_distance)
+    apart, bodies = settings.collision_free and (not proposal.designed or settings.clearance > 0), proposed
+    if apart:
+        bodies = separated(bodies, limits)
+    if not proposal.designed:
+        bodies = pulled_in(bodies, limits, TRUSTED_SHIFT * limits.diagonal if least else np.inf)
+
+    shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
+    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
+    reach = limits.touch + DESIGNED_GAP * limits.diagonal * proposal.designed
+    found = gaps(bodies, 1.01 * reach)
+    kept: list[int] = []
+    for row in sorted(range(len(members)), key=lambda row: -bodies[row].area):
+        confidences[members[row]] /= 1 + float(strain[row]) ** 4
+        if confidences[members[row]] < least:
+            reasons[members[row]] = doubt
+        elif apart and (found[row, kept] < limits.keep - 0.02 * limits.step).any():
+            reasons[members[row]] = "it does not fit between its neighbours"
+        else:
+            kept.append(row)
+    if kept:
+        group, main = groups(found[np.ix_(kept, kept)] <= reach, [bodies[row] for row in kept])
+        kept = sorted(row for row, own in zip(kept, group) if own == main and (group == main).sum() > 1)
+    reasons = {members[row]: alone for row in range(len(members)) if row not in kept} | reasons
+    if not kept:
+        return Verdicts(None, confidences, reasons)
+
+    found, bodies = found[np.ix_(kept, kept)], [bodies[row] for row in kept]
+    motions = [motion_of(translation=shifts[row]) @ seats[members[row]] for row in kept]
+    touching = contacts(found, bodies, limits.touch)
+    return Verdicts(
+        Joined([members[row] for row in kept], bodies, motions, found, touching, limits), confidences, reasons
+    )
+
+
+def contacts(found: np.ndarray, bodies: list[Body], touch: float) -> np.ndarray:
+    """The pairs that touch, and as few of the narrowest wider gaps as it takes to connect all the parts."""
+    touching = (found <= touch) & ~np.eye(len(found), dtype=bool)
+    while (group := groups(touching, bodies)[0]).any():
+        across = np.where(group[:, None] != group, found, np.inf)
+        touching |= across <= across.min() + touch
+    return touching

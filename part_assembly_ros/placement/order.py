@@ -1,0 +1,139 @@
+"""The order of assembly and each part's approach, found by taking the assembly apart and reversing that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ..geometry.contact import Body, collides, facing, sweeps
+from ..geometry.normals import VIEWS
+from .stance import Stance
+from .tolerances import Tolerances
+
+LEEWAY = 1 / 3  # of the tolerance for sinking: what a sliding part may scrape beyond its overlap at rest
+SCOUTS = 80  # probes that look along the whole way out, beyond the approach
+SPHERE = np.unique(VIEWS.reshape(-1, 3).round(6), axis=0)
+OBLIQUE_TRIES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    part: int
+    approach: np.ndarray  # zero if no straight move is clear
+    second_hand: bool
+    flip: bool = False  # it could go in from below, were the assembly turned over
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """What else is in the way, in the assembly's frame, where the site was not chosen to be clear."""
+
+    waiting: Sequence[Body] = ()  # each part where it lies until its turn
+    others: Sequence[Body] = ()  # what stays where it is
+    clutter: np.ndarray | None = None  # (N, 3) background above the work surface
+
+
+class Disassembly:
+    def __init__(self, bodies: Sequence[Body], gaps: np.ndarray, touching: np.ndarray, limits: Tolerances) -> None:
+        self.bodies, self.touching, self.limits, self.around = bodies, touching, limits, Surroundings()
+        self.keep = np.minimum(gaps, limits.keep) - LEEWAY * abs(limits.keep)
+        corners = np.array([body.corners for body in bodies])
+        self.low, self.high = corners.min(1), corners.max(1)
+        self.known: dict[tuple[int, int, bytes, bool], bool] = {}
+        self.contacts: dict[tuple[int, int], np.ndarray] = {}
+
+    def steps(self, stance: Stance, around: Surroundings, first: int | None = None) -> list[Step]:
+        """`first` is a part that is already in place, and held."""
+        self.around = around
+        left, steps = list(np.argsort(-stance.heights - stance.bottoms)), []
+        while left:
+            free = [
+                p for p in left if len(left) == 1 or (p != first and self.holds_together([q for q in left if q != p]))
+            ]
+            free = free or [p for p in left if p != first]
+            free.sort(key=lambda p: len(left) > 1 and not stance.stands([q for q in left if q != p]))
+            part, approach = self.removal(free, left, stance)
+            flip = not approach.any() and self.way_out(part, left, stance, False, through_floor=True) is not None
+            steps.append(Step(int(part), approach, first is None and not stance.stands(left), flip))
+            left.remove(part)
+        return steps[::-1]
+
+    def removal(self, free: list[int], left: list[int], stance: Stance) -> tuple[int, np.ndarray]:
+        """A part that can slide right out if there is one; else one that is clear for the approach's length."""
+        for right_out in True, False:
+            for part in free:
+                if (approach := self.way_out(part, left, stance, right_out)) is not None:
+                    return part, approach
+        return free[0], np.zeros(3)
+
+    def holds_together(self, parts: list[int]) -> bool:
+        return connected_components(self.touching[np.ix_(parts, parts)], directed=False)[0] == 1
+
+    def way_out(
+        self, part: int, left: list[int], stance: Stance, right_out: bool, through_floor: bool = False
+    ) -> np.ndarray | None:
+        others = sorted((other for other in left if other != part), key=lambda other: not self.touching[part, other])
+        for way in self.ways(part, others, stance.up):
+            move = way * self.limits.approach
+            if not through_floor and stance.bottoms[part] + move @ stance.up < -abs(self.limits.keep):
+                continue
+            if right_out and any(self.blocks(part, other, way, True) for other in others):
+                continue
+            if not any(self.blocks(part, other, way, False) for other in others) and self.clear_around(
+                part, left, move
+            ):
+                return move
+        return None
+
+    def ways(self, part: int, others: list[int], up: np.ndarray) -> Iterator[np.ndarray]:
+        """From above; along the part's and its neighbours' axes, the steepest first; then away from its contacts."""
+        yield up
+        mates = [other for other in others if self.touching[part, other]]
+        normals = np.vstack([np.empty((0, 3)), *(self.contact(part, other) for other in mates)])
+        axes = np.vstack([self.bodies[i].pose[:3, :3].T for i in (part, *mates[:2])] + [np.eye(3)])
+        axes = np.vstack([axes, -axes])
+        pressure = normals.sum(0) / (np.linalg.norm(normals.sum(0)) + 1e-300)
+        straight = axes[np.argsort(-(axes @ (up + 0.5 * pressure)), kind="stable")]
+        oblique = np.vstack([SPHERE, SPHERE + pressure, SPHERE + 2.5 * pressure, [pressure + 1e-9 * up]])
+        oblique /= np.linalg.norm(oblique, axis=1, keepdims=True)
+
+        def resistance(ways: np.ndarray) -> np.ndarray:
+            return (np.minimum(ways @ normals.T - 0.05, 0) ** 2).sum(1) / max(len(normals), 1)
+
+        level = oblique[oblique @ up > -1e-6]
+        level = level[np.argsort(resistance(level) - 1e-4 * level @ (up + pressure))[:OBLIQUE_TRIES]]
+        oblique = oblique[np.argsort(resistance(oblique))[:OBLIQUE_TRIES]]
+        tried = [up]
+        for way in [*straight[resistance(straight) < 0.5], *level, *oblique]:
+            if max(way @ earlier for earlier in tried) < 1 - 1e-5:
+                tried.append(way)
+                yield way
+
+    def contact(self, part: int, other: int) -> np.ndarray:
+        """The ways in which `other` pushes on `part`."""
+        if (part, other) not in self.contacts:
+            a, b, reach = self.bodies[part], self.bodies[other], self.limits.touch
+            self.contacts[part, other] = np.vstack([facing(a, b, reach)[:100], -facing(b, a, reach)[:100]])
+            self.contacts[other, part] = -self.contacts[part, other]
+        return self.contacts[part, other]
+
+    def blocks(self, part: int, other: int, way: np.ndarray, right_out: bool) -> bool:
+        key = part, other, way.tobytes(), right_out
+        if key not in self.known:
+            move, margin = way * (self.limits.diagonal if right_out else self.limits.approach), self.limits.touch
+            low, high = self.low[part] + np.minimum(move, 0), self.high[part] + np.maximum(move, 0)
+            near = (low < self.high[other] + margin).all() and (high + margin > self.low[other]).all()
+            step, probes = (4 * self.limits.step, SCOUTS) if right_out else (self.limits.step, None)
+            a, b = self.bodies[part], self.bodies[other]
+            self.known[key] = bool(near and collides(a, b, move, self.keep[part, other], step, probes))
+        return self.known[key]
+
+    def clear_around(self, part: int, left: list[int], move: np.ndarray) -> bool:
+        body, keep, step = self.bodies[part], self.limits.keep, self.limits.step
+        waiting = [loose for index, loose in enumerate(self.around.waiting) if index not in left]
+        if any(collides(body, obstacle, move, keep, step) for obstacle in [*waiting, *self.around.others]):
+            return False
+        return self.around.clutter is None or not sweeps(body, self.around.clutter, move, keep, step)

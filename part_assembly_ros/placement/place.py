@@ -1,0 +1,109 @@
+"""A method's proposal, made into a plan for each part."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..geometry.rigid import inverse, moved
+from ..methods.protocol import Proposal, Seat
+from ..plan import PartPlan
+from ..scene import Scene
+from ..settings import Settings
+from .joining import Verdicts, join
+from .layout import UP, in_place, on_surface, stood
+from .work_surface import WorkSurface
+
+KEPT_POINTS = 4000  # of each part, for showing it and for recognising it in later clouds
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    parts: dict[int, PartPlan]
+    order: list[int]
+    warnings: tuple[str, ...] = ()
+
+
+def place(scene: Scene, proposal: Proposal, surface: WorkSurface, settings: Settings, least: float) -> Placement:
+    """Parts under the confidence `least` stay where they are."""
+    verdicts = join(scene, proposal, settings, least)
+    anchor = scene.labels.index(settings.anchor) if settings.anchor else None
+    if verdicts.joined and anchor in verdicts.reasons:
+        lost = dict.fromkeys(verdicts.joined.members, f"the anchor, part {settings.anchor}, has no place among them")
+        verdicts = Verdicts(None, verdicts.confidences, verdicts.reasons | lost)
+    if (joined := verdicts.joined) is None:
+        return Placement(unmoved(scene, proposal, verdicts, beside_parts(scene, proposal, surface)), [])
+
+    if anchor is None and settings.start == "scratch":
+        layout = on_surface(scene, joined, surface, proposal.upright)
+    else:
+        layout = in_place(
+            scene, joined, surface, None if anchor is None else joined.members.index(anchor), proposal.upright
+        )
+    world = layout.world_from_assembly
+    if anchor is not None:
+        allowed = max(surface.thickness, 2 * abs(joined.limits.keep))
+        sunk = [
+            m for m, b in zip(joined.members, joined.bodies) if surface.heights(moved(world, b.points)).min() < -allowed
+        ]
+        if sunk := [member for member in sunk if member != anchor]:
+            buried = Seat(None, reason="with the anchor as it lies, its place is under the work surface")
+            seats = tuple(buried if index in sunk else seat for index, seat in enumerate(proposal.seats))
+            return place(scene, replace(proposal, seats=seats), surface, settings, max(least, 1e-9))
+
+    parts, order = unmoved(scene, proposal, verdicts, world), []
+    for step in layout.steps:
+        member = joined.members[step.part]
+        motion = np.eye(4) if member == anchor else world @ joined.motions[step.part]
+        order.append(label := scene.labels[member])
+        parts[label] = replace(
+            parts[label],
+            motion=motion,
+            guess=motion,
+            placed=True,
+            done=member == anchor,
+            approach=world[:3, :3] @ step.approach,
+            second_hand=step.second_hand,
+            flip=step.flip,
+        )
+    return Placement(parts, order, layout.warnings)
+
+
+def unmoved(
+    scene: Scene, proposal: Proposal, verdicts: Verdicts, world_from_assembly: np.ndarray
+) -> dict[int, PartPlan]:
+    """Every part as one that is not placed."""
+    parts = {}
+    for index, (label, seat) in enumerate(zip(scene.labels, proposal.seats)):
+        shape = seat.whole or scene.parts[index]
+        frame = shape.box.pose if seat.observed_from_cad is None else seat.observed_from_cad
+        parts[label] = PartPlan(
+            label=label,
+            observed=frame,
+            box=shape.box.moved(inverse(frame)),
+            motion=np.eye(4),
+            placed=False,
+            confidence=verdicts.confidences[index],
+            approach=np.zeros(3),
+            guess=np.eye(4)
+            if seat.assembly_from_observed is None
+            else world_from_assembly @ seat.assembly_from_observed,
+            reason=verdicts.reasons.get(index, ""),
+            name=seat.name,
+            covariance=seat.covariance,
+            points=moved(inverse(frame), shape.sample(KEPT_POINTS)),
+        )
+    return parts
+
+
+def beside_parts(scene: Scene, proposal: Proposal, surface: WorkSurface) -> np.ndarray:
+    """Where to show a guess that nobody is to build."""
+    seats = [(seat.assembly_from_observed, part) for seat, part in zip(proposal.seats, scene.parts)]
+    guessed = [moved(motion, part.sample(200)) for motion, part in seats if motion is not None]
+    if not guessed:
+        return np.eye(4)
+    site_from_assembly, radius, _ = stood(np.vstack(guessed), UP)
+    loose = moved(inverse(surface.pose), np.vstack([part.sample(200) for part in scene.parts]))
+    site_from_assembly[:2, 3] += loose[:, 0].max() + 1.2 * radius, loose[:, 1].mean()
+    return surface.pose @ site_from_assembly

@@ -1,0 +1,122 @@
+"""Shift parts as little as possible, until none sinks into another and none floats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.sparse.csgraph import connected_components
+
+from ..geometry.contact import Body, collides, facing, gap, slide_clear
+from .tolerances import Tolerances
+
+ROUNDS = 12
+SPARE = 0.04  # of a step: how far past clear a slide goes, so that it stays clear
+GIVE = 1e-3  # lets contradictory demands settle on a compromise
+
+
+def gaps(bodies: Sequence[Body], reach: float) -> np.ndarray:
+    """(N, N) gaps, capped at `reach`."""
+    corners = np.array([body.corners for body in bodies])
+    low, high = corners.min(1), corners.max(1)
+    found = np.full((len(bodies), len(bodies)), reach)
+    for i, j in zip(
+        *np.nonzero(np.triu((low[:, None] < high + reach).all(2) & (high[:, None] + reach > low).all(2), 1))
+    ):
+        found[i, j] = found[j, i] = gap(bodies[i], bodies[j], reach)[0]
+    return found
+
+
+def separated(bodies: Sequence[Body], limits: Tolerances) -> list[Body]:
+    """Each overlap demands the shortest slide that would end it; all demands are then met by the least motion."""
+    lightness = np.array([body.area for body in bodies]) ** -0.25
+    shifts, current = np.zeros((len(bodies), 3)), list(bodies)
+    demands: dict[tuple[int, int], list[tuple[np.ndarray, float]]] = {}
+    for _ in range(ROUNDS):
+        overlaps = np.argwhere(np.triu(gaps(current, limits.keep) < limits.keep, 1))
+        if not len(overlaps):
+            return current
+        for i, j in overlaps:
+            length, way = _way_out(current[i], current[j], limits)
+            row = np.zeros_like(shifts)
+            row[i], row[j] = way, -way
+            earlier = [demand for demand in demands.get((i, j), []) if demand[0][i] @ way > 0]
+            demands[i, j] = [*earlier, (row, (row * shifts).sum() + length)]
+        rows, lengths = (np.array(column) for column in zip(*(one for pair in demands.values() for one in pair)))
+        scaled = (rows * (lightness / lightness.mean())[:, None]).reshape(len(rows), -1)
+        # The dual of least distance under inequalities is a non-negative least-squares problem.
+        root = np.linalg.cholesky(scaled @ scaled.T + GIVE * np.eye(len(rows)))
+        forces = nnls(root.T, np.linalg.solve(root, lengths / limits.diagonal), maxiter=50 * len(rows))[0]
+        shifts = (forces @ scaled).reshape(-1, 3) * (lightness / lightness.mean())[:, None] * limits.diagonal
+        current = [body.shifted(shift) for body, shift in zip(bodies, shifts)]
+    return _evicted(current, limits)
+
+
+def _way_out(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
+    axes = np.vstack([a.pose[:3, :3].T, b.pose[:3, :3].T])
+    pressure = facing(a, b, limits.touch).sum(0) - facing(b, a, limits.touch).sum(0)
+    deepest = gap(a, b, limits.keep)[1]
+    ways = np.vstack([pressure + 1e-6 * deepest, deepest, axes, -axes])
+    ways /= np.linalg.norm(ways, axis=1, keepdims=True) + 1e-300
+    length, way = slide_clear(a, b, ways, limits.keep, SPARE * limits.step)
+    return min(length, limits.diagonal), way
+
+
+def _evicted(bodies: list[Body], limits: Tolerances) -> list[Body]:
+    """The last resort for a part that does not fit: largest first, each takes the nearest free place in line."""
+    order = sorted(range(len(bodies)), key=lambda i: -bodies[i].area)
+    for count, i in enumerate(order):
+        options = []
+        for way in np.vstack([bodies[i].pose[:3, :3].T, -bodies[i].pose[:3, :3].T]):
+            body, length = bodies[i], 0.0
+            while blocker := next(
+                (bodies[j] for j in order[:count] if gap(body, bodies[j], limits.keep)[0] < limits.keep), None
+            ):
+                slide = slide_clear(body, blocker, way[None], limits.keep, SPARE * limits.step)[0]
+                length += min(slide, limits.diagonal) + 1e-3 * limits.step
+                body = bodies[i].shifted(length * way)
+            options.append((length, body))
+            if not length:
+                break
+        bodies[i] = min(options, key=lambda option: option[0])[1]
+    return bodies
+
+
+def groups(touching: np.ndarray, bodies: Sequence[Body]) -> tuple[np.ndarray, int]:
+    """Each body's group of touching bodies, and the group with the most surface."""
+    group = connected_components(touching, directed=False)[1]
+    return group, int(np.bincount(group, [body.area for body in bodies]).argmax())
+
+
+def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float) -> list[Body]:
+    """Bring each floating group, the nearest first, against the main one, if it is within `farthest`."""
+    bodies = list(bodies)
+    group, main = groups(gaps(bodies, 2 * limits.touch) <= limits.touch, bodies)
+    rest = max(limits.keep, 0) + limits.touch / 8
+    for _ in range(6 * len(bodies)):
+        inside, nearest = np.flatnonzero(group == main), (farthest, -1, np.zeros(3))
+        for i in np.flatnonzero(group != main):
+            for j in inside:
+                distance, way = gap(bodies[i], bodies[j], nearest[0])
+                nearest = (distance, i, way) if distance < nearest[0] else nearest
+        distance, first, way = nearest
+        if first < 0:
+            break
+        members = np.flatnonzero(group == group[first])
+        others = [bodies[j] for j in np.flatnonzero(group != group[first])]
+        move = -max(distance - rest / 2, 0) * way
+        if distance > rest and any(
+            collides(bodies[i], other, move, limits.keep, limits.step) for i in members for other in others
+        ):
+            # Another floating group is in the way: go as far as that one, and on together.
+            distance, met = min(
+                (gap(bodies[i], bodies[j])[0], j) for i in members for j in np.flatnonzero(group != group[first])
+            )
+            move = -max(distance - rest / 2, 0) * way
+            group[members] = group[met] if distance <= limits.touch else group[first]
+        elif distance <= limits.touch:
+            group[members] = main
+        for i in members:
+            bodies[i] = bodies[i].shifted(move)
+    return bodies

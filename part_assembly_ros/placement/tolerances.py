@@ -1,0 +1,36 @@
+"""What counts as touching and as sinking in, derived from the assembly's size and the scan's noise."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.contact import Body
+
+# Shares of the assembly's diagonal.
+SINKING = 0.0015  # what sampling alone makes of two faces that lie flush
+TOUCHING = 0.004
+STEP = 0.005  # at which a move is checked; no board is much thinner
+APPROACH = 0.1
+NOISE_REACH = 4.0  # deviations by which the outliers of two flush faces seem to overlap
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Metres."""
+
+    diagonal: float
+    keep: float  # the least gap between two parts: negative, unless a clearance is asked for
+    touch: float  # the widest gap that is still a contact
+    step: float
+    approach: float
+
+    @classmethod
+    def of(cls, bodies: Sequence[Body], clearance: float = 0.0, approach: float = 0.0) -> Tolerances:
+        points = np.vstack([body.points[:300] for body in bodies])
+        diagonal = float(np.linalg.norm(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0)))
+        noise = NOISE_REACH * float(np.median([body.solid.noise for body in bodies]))
+        keep = clearance - noise if clearance else -max(SINKING * diagonal, noise)
+        return cls(diagonal, keep, clearance + TOUCHING * diagonal, STEP * diagonal, approach or APPROACH * diagonal)

@@ -1,0 +1,16 @@
+"""Compile placement's kernels ahead of the first plan."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..geometry.contact import Body, collides, facing, gap, slide_clear
+from ..geometry.surface import Surface
+
+
+def compile_placement() -> None:
+    body = Body.of(Surface(np.random.default_rng(0).random((50, 3))))
+    gap(body, body)
+    facing(body, body, 0.1)
+    slide_clear(body, body, np.eye(3), 0.0, 0.1)
+    collides(body, body, np.ones(3), 0.0, 0.1)

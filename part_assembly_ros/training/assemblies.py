@@ -1,0 +1,155 @@
+"""Assembled objects to learn from: read from the user's files, or generated, and varied anew each time."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..errors import InputError
+from ..geometry.rigid import yaw
+from ..geometry.surface import Surface
+from ..methods.pose_diffusion.categories import category_named
+from .furniture.chairs import chair
+from .furniture.members import surface_points
+from .furniture.storage import storage
+from .furniture.tables import table
+from .furniture.variation import Boxes, merged, random_warp, skinned, varied
+
+GENERATORS = {"chair": chair, "table": table, "storage": storage}
+GENERATED_MIX = (0.46, 0.34, 0.2)
+KEPT_POINTS = 3000  # of each part read from a file
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """Either boxes or clouds, in their assembled poses with z up."""
+
+    category: str
+    boxes: Boxes | None = None
+    clouds: Sequence[np.ndarray] = ()
+
+
+def read_examples(paths: Sequence[Path]) -> list[Example]:
+    """Every object in these files and folders. The first word of a file's name is its category, if it names one."""
+    files = files_in(paths)
+    return [found for file in files for found in _read(file, category_named(re.split("[^a-z]", file.name.lower())[0]))]
+
+
+def files_in(paths: Sequence[Path]) -> list[Path]:
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    return [file for file in files if not file.name.startswith(".")]
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        arrays = dict(np.load(path))
+    except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    if "points" not in arrays and not {"part_count", "centre", "axes", "extents"} <= set(arrays):
+        raise InputError(f"{path} has neither points, nor part_count, centre, axes and extents")
+    return arrays
+
+
+def box_examples(arrays: dict[str, np.ndarray]) -> list[Boxes]:
+    columns = arrays["centre"], arrays["axes"].swapaxes(1, 2), np.maximum(arrays["extents"], 0.004)
+    split = (np.split(column.astype(float), np.cumsum(arrays["part_count"])[:-1]) for column in columns)
+    return [Boxes(*boxes) for boxes in zip(*split)]
+
+
+def _read(path: Path, category: str) -> list[Example]:
+    if path.suffix.lower() != ".npz":
+        from ..io.parts import read_parts
+
+        clouds = [part.points for part in read_parts([path])]
+    elif "part_count" in (arrays := read_arrays(path)):
+        return [Example(category, boxes) for boxes in box_examples(arrays)]
+    else:
+        clouds = [arrays["points"][arrays["labels"] == label] for label in np.unique(arrays.get("labels", []))]
+    if len(clouds) < 2:
+        raise InputError(f"{path} has fewer than two parts, so it is no assembly")
+    return [Example(category, clouds=facing_front([Surface(cloud).sample(KEPT_POINTS) for cloud in clouds]))]
+
+
+def facing_front(clouds: list[np.ndarray]) -> list[np.ndarray]:
+    """Turned about z so that the mirror plane is x = 0 and the back is towards +y, with a diagonal of 2."""
+    points = np.vstack(clouds)
+    turns = yaw(np.radians(np.arange(90)))
+    footprints = np.ptp(points[::10] @ turns.swapaxes(1, 2), axis=1)[:, :2].prod(1)
+    turn = turns[footprints.argmin() if footprints.min() < 0.9 * footprints[0] else 0]
+    points = points @ turn.T
+    middle, span = (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0)
+    points = (points - middle) * 2 / np.linalg.norm(span)
+    tree = cKDTree(points)
+    lopsided = [tree.query(points[::10] * signs)[0].mean() for signs in ([-1, 1, 1], [1, -1, 1])]
+    if lopsided[0] > 1.5 * lopsided[1] or (lopsided[1] < 1.5 * lopsided[0] and span[1] > span[0]):
+        points = points @ yaw(np.pi / 2).T
+    if points[points[:, 2] > 0, 1].mean() < 0:
+        points = points @ yaw(np.pi).T
+    return np.split(points, np.cumsum([len(cloud) for cloud in clouds])[:-1])
+
+
+class Assemblies:
+    """An endless supply. Each source's share grows with the root of its size, so that small ones are heard."""
+
+    def __init__(self, examples: Sequence[Example], generated_share: float) -> None:
+        sources: dict[tuple[str, bool], list[Example]] = {}
+        for example in examples:
+            sources.setdefault((example.category * bool(example.boxes), bool(example.boxes)), []).append(example)
+        self.sources = list(sources.values())
+        shares = np.sqrt([len(source) + 80.0 for source in self.sources])
+        self.shares = np.r_[shares / shares.sum() * (1 - generated_share), generated_share] if examples else np.ones(1)
+
+    def draw(self, rng: np.random.Generator) -> tuple[str, list[np.ndarray]]:
+        """A category, and each part's points as a scanner might give them."""
+        index, count = rng.choice(len(self.shares), p=self.shares), rng.choice([500, 1000, 1000])
+        if index == len(self.sources):
+            category = str(rng.choice(list(GENERATORS), p=GENERATED_MIX))
+            clouds = [surface_points(members, count, rng) for members in GENERATORS[category](rng)]
+            clouds = _warped(clouds, rng.uniform(0, 0.6), rng) if rng.random() < 0.5 else clouds
+        else:
+            example, donor = (self.sources[index][i] for i in rng.integers(len(self.sources[index]), size=2))
+            category, clouds = example.category, _variant(example, donor, count, rng)
+        if len(clouds) > 4 and rng.random() < 0.04:
+            del clouds[rng.integers(len(clouds))]
+        if rng.random() < 0.2:
+            noise = rng.uniform(0, 0.003) * np.linalg.norm(np.ptp(np.vstack(clouds), axis=0))
+            clouds = [cloud + rng.normal(0, noise, cloud.shape) for cloud in clouds]
+        return category, clouds
+
+
+def plain(example: Example, rng: np.random.Generator, count: int = 1000) -> list[np.ndarray]:
+    """A fresh scan of the object as it is."""
+    if example.boxes:
+        return [member.points(count, rng) for member in skinned(example.boxes, False, rng)]
+    return [cloud[rng.permutation(len(cloud))[:count]] for cloud in example.clouds]
+
+
+def _variant(example: Example, donor: Example, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    if example.boxes and donor.boxes:
+        boxes, style = varied(example.boxes, donor.boxes, rng), rng.random()
+        members = skinned(boxes, style > 0.62, rng)
+        groups = merged(boxes.centres, boxes.spans, rng) if style > 0.86 else np.arange(len(members))
+        return [
+            surface_points([m for m, g in zip(members, groups) if g == group], count, rng)
+            for group in np.unique(groups)
+        ]
+    clouds = _warped(plain(example, rng, count), rng.uniform(0, 1.8), rng)
+    if rng.random() < 0.25:
+        low, high = np.array([cloud.min(0) for cloud in clouds]), np.array([cloud.max(0) for cloud in clouds])
+        groups = merged((low + high) / 2, high - low, rng)
+        clouds = [np.vstack([c for c, g in zip(clouds, groups) if g == group]) for group in np.unique(groups)]
+    return clouds
+
+
+def _warped(clouds: list[np.ndarray], strength: float, rng: np.random.Generator) -> list[np.ndarray]:
+    points = np.vstack(clouds)
+    return list(map(random_warp(points.min(0), points.max(0), strength, rng), clouds))

@@ -1,0 +1,114 @@
+"""The training loop of every network: a time budget, a moving average of the weights, and checkpoints."""
+
+from __future__ import annotations
+
+import copy
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, distributed, nn
+from tqdm import tqdm
+
+from ..methods.learning.weights import has_bfloat16, read_tensors, write_tensors
+from .optimiser import Optimiser
+
+WARM_UP_STEPS = 60
+COOL_DOWN = 0.6  # of the budget, over which the learning rate falls to nothing
+CHECKPOINTS = 12  # in a run, and at least one every LONGEST_UNSAVED
+LONGEST_UNSAVED = 60.0  # seconds
+
+
+class Task(nn.Module):
+    """Calling it gives the loss of one fresh batch."""
+
+    kind: str
+    network: Any
+
+    def validate(self, network: Any) -> dict[str, float]:
+        """Losses on objects that were held out, under the same noise each time."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Effort:
+    steps: int = 0
+    seconds: float = 0.0
+
+
+def rank() -> int:
+    """This process's number under torchrun."""
+    return int(os.environ.get("RANK", 0))
+
+
+def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tuple[Any, Effort]:
+    """The averaged network, after `minutes` of training in all, counting those already in the checkpoint."""
+    network, device = task.network, next(task.parameters()).device
+    average, optimiser = copy.deepcopy(network).eval().requires_grad_(False), Optimiser(network)
+    effort = restore(checkpoint, task, average, optimiser) if checkpoint.exists() else Effort()
+    if device.type == "cuda":
+        for block in network.blocks:
+            block.compile(dynamic=False)
+    stepper: nn.Module = task
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        stepper = nn.parallel.DistributedDataParallel(task, broadcast_buffers=False)
+
+    budget, weights, averaged = 60 * minutes, list(network.parameters()), list(average.parameters())
+    bar = tqdm(total=round(budget), initial=int(effort.seconds), unit="s", disable=rank() > 0 or None)
+    saved, losses, clock = effort.seconds, [], None
+    while effort.seconds < budget:
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            loss = stepper()
+        task.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(weights, 1.0)
+        left = (1 - effort.seconds / budget) / COOL_DOWN
+        optimiser.step(pace * min(1, (effort.steps + 1) / WARM_UP_STEPS, left + 0.01))
+        with torch.no_grad():
+            torch._foreach_lerp_(averaged, weights, max(0.002, 20 / (effort.steps + 20)))
+        losses.append(loss.detach())
+        now = time.monotonic()  # the first step compiles, and does not count
+        effort, clock = Effort(effort.steps + 1, agreed(effort.seconds + now - (clock or now), device)), now
+        bar.update(min(round(budget), int(effort.seconds)) - bar.n)
+        if effort.seconds > min(saved + budget / CHECKPOINTS, saved + LONGEST_UNSAVED, budget) and rank() == 0:
+            with torch.no_grad():
+                figures = {"loss": torch.stack(losses).mean().item(), **task.validate(average)}
+            save(checkpoint, task, average, optimiser, effort)
+            bar.write(
+                f"{effort.seconds:.0f} s, step {effort.steps}: " + ", ".join(f"{k} {v:.4f}" for k, v in figures.items())
+            )
+            saved, losses = effort.seconds, []
+    bar.close()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+    return average, effort
+
+
+def agreed(seconds: float, device: torch.device) -> float:
+    """The first process's clock, so that all of them stop at the same step."""
+    if not distributed.is_initialized():
+        return seconds
+    shared = torch.tensor([seconds], device=device)
+    distributed.broadcast(shared, 0)
+    return shared.item()
+
+
+def save(path: Path, task: Task, average: nn.Module, optimiser: Optimiser, effort: Effort) -> None:
+    tensors: dict[str, Tensor] = optimiser.state()
+    for prefix, network in ("network", task.network), ("average", average):
+        tensors |= {f"{prefix}.{name}": value for name, value in network.state_dict().items()}
+    write_tensors(path, f"{task.kind} checkpoint", tensors, {"effort": vars(effort)})
+
+
+def restore(path: Path, task: Task, average: nn.Module, optimiser: Optimiser) -> Effort:
+    tensors, facts = read_tensors(path, f"{task.kind} checkpoint")
+    for prefix, network in ("network", task.network), ("average", average):
+        network.load_state_dict({name: tensors[f"{prefix}.{name}"] for name in network.state_dict()})
+    optimiser.restore(tensors)
+    effort = Effort(**facts["effort"])
+    print(f"resuming {path} at step {effort.steps}, after {effort.seconds:.0f} s")
+    return effort
