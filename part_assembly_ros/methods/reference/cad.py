@@ -17,26 +17,19 @@ from .assign import Choice, choose, is_this_part, least_motion
 from .design import Assembly, Slot
 from .model import Model
 from .poses import in_metres, pose_covariance
-from .recognise import Recogniser, Recognition
+from .recognise import CLEAN, Recogniser, Recognition
 from .sighting import Camera, Sighting, is_one_view, sight
+from .threads import side_by_side
 
+EXPLAINED = 0.25  # share of parts without a clean fit, under which the kind of scan is not in doubt
 POLISHING_SCALES = (4.0, 4.0, 4.0)  # standard deviations of the noise
 
 
 def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: Settings) -> Proposal:
     """`metres` is the length of the CAD's unit."""
-    sightings = [sight(part, 1 / metres) for part in scene.parts]
-    one_view = is_one_view(sightings, scene.viewpoint / metres)
-    attempts = []
-    for as_one_view in one_view, not one_view:  # sheet metal has one layer however it was scanned
-        camera = Camera(scene, sightings, 1 / metres) if as_one_view else None
-        recognitions = Recogniser(assembly.models, sightings, camera, settings.seed).recognise()
-        known = sum(is_this_part(found.fits[0]) for found in recognitions if found.fits)
-        attempts.append((known, camera, recognitions))
-        if known > len(sightings) / 2:
-            break
-    _, camera, recognitions = max(attempts, key=lambda attempt: attempt[0])
-
+    sightings = side_by_side(lambda part: sight(part, 1 / metres), scene.parts)
+    recogniser = recognised(assembly, scene, sightings, metres, settings.seed)
+    camera, recognitions = recogniser.camera, recogniser.found
     choices = choose(assembly, recognitions)
     fits = {part: choice.fit for part, choice in enumerate(choices) if choice}
     held = max(fits, key=lambda part: (scene.labels[part] == settings.anchor, sightings[part].size), default=-1)
@@ -52,6 +45,20 @@ def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: 
     notes = missing_note([slot.name for row, slot in enumerate(assembly.slots) if row not in filled])
     notes += [doubt(assembly, label, c) for label, c in zip(scene.labels, choices) if c and c.confidence < SURE]
     return Proposal("reference", tuple(seats), designed=True, notes=tuple(notes))
+
+
+def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metres: float, seed: int) -> Recogniser:
+    """As one view or as full scans, whichever explains more. The points alone can mislead: sheet has one layer."""
+    one_view, attempts = is_one_view(sightings, scene.viewpoint / metres), {}
+    for as_one_view in one_view, not one_view:
+        camera = Camera(scene, sightings, 1 / metres) if as_one_view else None
+        recogniser = Recogniser(assembly.models, sightings, camera, seed)
+        attempts[recogniser] = np.mean([found.unexplained > CLEAN for found in recogniser.found])
+        if attempts[recogniser] < EXPLAINED:
+            break
+    recogniser = min(attempts, key=attempts.__getitem__)
+    recogniser.search_wider()
+    return recogniser
 
 
 def polished(

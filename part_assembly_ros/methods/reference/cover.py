@@ -1,101 +1,122 @@
-"""Seats that together cover one unlabelled shape: the largest part first, each on what is still uncovered."""
+"""Places that together cover one unlabelled shape: the largest part first, then whatever change covers more."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ...geometry.icp import register
-from ...geometry.neighbours import nearest
-from ...geometry.rigid import inverse, moved
-from .search import Field
+from .places import Finder, Place, Shape
 from .sighting import Sighting
-from .starts import distinct
 
-REFINED = 8  # poses of each search
-REFINING_POINTS, JUDGING_POINTS = 150, 400
-REFINING_SCALES = (1.5, 1.0, 1.0, 0.7, 0.7)  # spacings of the shape
-FAR = 6.0  # times the mean squared gap of a point on the surface: one such point in 400 lies farther out
-CLAIM = 0.35  # spacings of the shape: how near a part's surface a point has to be to be explained by it
-SHARED_COST = 1.5  # of a point that lies on what another part explains; one that lies on nothing costs FAR
-GOOD = 1.25  # cost under which a second search finds nothing better; a perfect seat costs 1
-
-
-@dataclass(frozen=True, eq=False)
-class Place:
-    """One pose of one part in the shape."""
-
-    shape_from_observed: np.ndarray
-    gaps: np.ndarray  # each point's squared distance from the shape, over that of a point on it, up to FAR
-    rows: np.ndarray  # each point's nearest in the shape
-
-    def cost(self, taken: np.ndarray) -> float:
-        return float(self.gaps.mean() + SHARED_COST * taken[self.rows].mean())
+SHARED_COST = 1.5  # of a part's point that lies on what another part explains, in the unit of Place.gap
+GOOD = 1.3  # cost under which a place is not searched for again
+DOUBTFUL = 1.45
+HOPELESS = 0.6  # cost above the best, from which a place's claim is not worth working out
+GAP_WEIGHT = 0.5  # share of its points that a part forfeits for each unit of gap
+ROUNDS = 3
+LOOSE_ENDS = 0.05  # uncovered points round a part, over those on it, from which it is worth moving
+AROUND = 3.0  # spacings of the shape
 
 
 class Cover:
-    def __init__(self, field: Field, gap: float, sightings: list[Sighting], seed: int) -> None:
-        """`gap` is the mean squared distance from a point on the shape to the nearest of the shape's own."""
-        self.field, self.shape, self.sightings = field, field.surface, sightings
-        self.noise = min(sighting.roughness for sighting in sightings)
-        self.gap = gap + self.noise**2
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, shape: Shape, sightings: list[Sighting], seed: int) -> None:
+        self.shape, self.rng = shape, np.random.default_rng(seed)
+        noise = min(sighting.roughness for sighting in sightings) / 2
+        self.finders = [Finder(shape, sighting, noise) for sighting in sightings]
         self.candidates: list[list[Place]] = [[] for _ in sightings]
         self.places: dict[int, Place] = {}
-        self.claims = np.zeros((len(sightings), len(self.shape)), bool)
+        self.weights: dict[int, float] = {}  # about as many of the shape's points as each part should explain
+        self.retried: set[int] = set()
+        self.claims = np.zeros(len(shape.surface), int)  # how many parts explain each point
+
+        areas = [len(finder.surface) * finder.surface.spacing**2 for finder in self.finders]
+        self.order = sorted(range(len(areas)), key=lambda part: -areas[part])  # a larger part fits in fewer places
+        for part in self.order:
+            self.first_seat(part)
+        for _ in range(ROUNDS):
+            before = self.worth()
+            for part in [part for part in self.order if part in self.places]:
+                self.improve(part)
+            if self.worth() < before + 0.002 * len(self.claims):
+                break
+
+    def put(self, part: int, place: Place | None) -> None:
+        if part in self.places:
+            self.claims[self.places.pop(part).claim] -= 1
+        if place is not None:
+            self.places[part] = place
+            self.claims[place.claim] += 1
 
     def taken(self, but: int) -> np.ndarray:
-        return self.claims.sum(0, dtype=np.int16) > self.claims[but]
+        claims = self.claims.copy()
+        if but in self.places:
+            claims[self.places[but].claim] -= 1
+        return claims > 0
 
-    def solve(self) -> None:
-        order = sorted(range(len(self.sightings)), key=lambda part: -bulk(self.sightings[part]))
-        for part in order:
-            self.seat(part)
-            if self.cost(part) > GOOD:
-                self.seat(part)
-        for _ in range(2):
-            for part in order:
-                if self.cost(part) > GOOD:
-                    self.seat(part)
+    def worth(self) -> float:
+        """The points explained, less what the parts forfeit for surface that the shape does not have."""
+        return self.shape.shares[self.claims > 0].sum() - sum(self.forfeit(part, place) for part, place in self.places.items())
 
-    def cost(self, part: int) -> float:
-        return self.places[part].cost(self.taken(part)) if part in self.places else np.inf
+    def forfeit(self, part: int, place: Place) -> float:
+        return GAP_WEIGHT * self.weights[part] * (place.gap - 1)
 
-    def seat(self, part: int) -> None:
-        taken, sighting = self.taken(part), self.sightings[part]
-        poses, costs = self.field.poses(sighting.surface, taken, self.rng)
-        poses = poses[costs < costs.min(initial=1) + 0.2]
-        poses = poses[distinct(poses, sighting, np.eye(4)[None], 0.03, REFINED)]
-        self.candidates[part] += self.refined(part, poses)
-        if self.candidates[part]:
-            self.put(part, min(self.candidates[part], key=lambda place: place.cost(taken)))
+    def gain(self, part: int, place: Place, taken: np.ndarray) -> float:
+        return self.shape.shares[place.claim[~taken[place.claim]]].sum() - self.forfeit(part, place)
 
-    def refined(self, part: int, poses: np.ndarray) -> list[Place]:
-        points = self.sightings[part].points
-        scales = np.multiply(REFINING_SCALES, self.shape.spacing)
-        motions = register(points[:REFINING_POINTS], self.shape, poses, scales).motions
-        return [self.place(motion, points[:JUDGING_POINTS]) for motion in motions]
+    def loose_ends(self, part: int) -> float:
+        near = self.finders[part].around(self.places[part].shape_from_observed, AROUND * self.shape.surface.spacing)
+        return np.count_nonzero(self.claims[near] == 0) / self.weights[part]
 
-    def place(self, motion: np.ndarray, points: np.ndarray) -> Place:
-        distances, rows = nearest(self.shape.tree, moved(motion, points), reach=np.sqrt(FAR * self.gap))
-        return Place(motion, distances[:, 0] ** 2 / self.gap, rows[:, 0])
+    def first_seat(self, part: int) -> None:
+        finder, found, taken = self.finders[part], self.candidates[part], self.taken(part)
+        found += finder.borrowed([place for other in self.places for place in self.candidates[other]], taken)
+        for enough in GOOD, DOUBTFUL:
+            if not any(cost(place, taken) < enough for place in found):
+                found += finder.searched(taken, self.rng)
+        if found:
+            found += finder.turned(min(found, key=lambda place: cost(place, taken)), taken)
+            best = min(found, key=lambda place: cost(place, taken))
+            self.weights[part] = max(1, self.shape.shares[best.claim].sum())
+            self.put(part, best)
 
-    def put(self, part: int, place: Place) -> None:
-        if self.places.get(part) is place:
+    def best_known(self, part: int) -> Place:
+        taken = self.taken(part)
+        least = min(cost(place, taken) for place in self.candidates[part])
+        hopeful = [place for place in self.candidates[part] if cost(place, taken) < least + HOPELESS]
+        return max(hopeful, key=lambda place: self.gain(part, place, taken))
+
+    def improve(self, part: int) -> None:
+        finder, found, taken = self.finders[part], self.candidates[part], self.taken(part)
+        doubtful = cost(self.places[part], taken) > DOUBTFUL and part not in self.retried
+        if doubtful:
+            self.retried.add(part)
+            found += finder.searched(taken, self.rng)
+        if (best := self.best_known(part)) is not self.places[part]:
+            found += finder.turned(best, taken)
+            self.put(part, self.best_known(part))
+        if self.loose_ends(part) > LOOSE_ENDS:
+            found.append(finder.pulled(self.places[part], taken))
+            self.put(part, self.best_known(part))
+        if doubtful and cost(self.places[part], taken) > DOUBTFUL:
+            self.evict_for(part)
+
+    def evict_for(self, part: int) -> None:
+        """Try the part where it fits best though another sits there, and seat that one anew."""
+        nothing = np.zeros(len(self.claims), bool)
+        before, places = self.worth(), dict(self.places)
+        found = self.candidates[part]
+        found += self.finders[part].borrowed([place for other, place in places.items() if other != part], nothing)
+        wanted = min(found, key=lambda place: place.gap)
+        shared = {other: np.isin(place.claim, wanted.claim).sum() for other, place in places.items() if other != part}
+        if wanted.gap > places[part].gap - 0.1 or not shared:
             return
-        self.places[part] = place
-        surface = self.sightings[part].surface
-        margin = CLAIM * self.shape.spacing + 2 * self.noise
-        box = surface.box.moved(place.shape_from_observed)
-        near = np.flatnonzero((np.abs(box.local(self.shape.points)) < box.size / 2 + margin).all(1))
-        points = moved(inverse(place.shape_from_observed), self.shape.points[near])
-        distances, rows = nearest(surface.tree, points, 3, 1.5 * surface.spacing + margin)
-        heights = np.abs(np.einsum("nkj,nkj->nk", points[:, None] - surface.points[rows], surface.normals[rows]))
-        self.claims[part] = False
-        self.claims[part, near] = ((rows >= 0) & (heights < margin)).any(1)
+        other = max(shared, key=lambda other: shared[other] / max(self.weights[other], self.weights[part]))
+        self.put(part, wanted)
+        self.candidates[other] += self.finders[other].searched(self.taken(other), self.rng)
+        self.put(other, self.best_known(other))
+        if self.worth() < before:
+            self.put(part, places[part])
+            self.put(other, places[other])
 
 
-def bulk(sighting: Sighting) -> float:
-    """Its area, roughly: a part with more of it fits in fewer wrong places."""
-    return len(sighting.points) * sighting.surface.spacing**2
+def cost(place: Place, taken: np.ndarray) -> float:
+    return place.gap + SHARED_COST * float(np.mean(taken[place.rows] & (place.rows >= 0)))

@@ -13,13 +13,13 @@ from ...geometry.triangles import areas, sample_triangles
 from ...io.files import Node, files_in, read_nodes
 from ...io.paths import resolve
 from ...scene import FEWEST_POINTS
-from .model import Model
+from .model import EXACT, Model
 
 MOST_SLOTS = 2000
 SAMPLES = 30_000  # on the whole product: what stands in for its parts in collision checks
 SAMPLES_A_PART = (1500, 6000)
 SHAPE_POINTS = 24_000  # of one shape: a spacing of about 1% of its diagonal
-CONGRUENT = 1e-5  # of a part's size: the rounding of coordinates stored in single precision
+ROUNDING = 1e-5  # of a part's size: the error of coordinates stored in single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +68,40 @@ def read_design(location: str) -> Design:
 
 
 def assembly_of(nodes: list[Node]) -> Assembly:
-    """Copies of one part share a model, whether the file instances them or repeats their vertices."""
+    """Copies of one part share a model, whether the file instances them, repeats them or meshes each anew."""
     placed = [node.vertices for node in nodes]
     sizes = [areas(vertices[node.faces]).sum() for node, vertices in zip(nodes, placed)]
     models: list[Model] = []
-    originals: dict[bytes, list[tuple[int, np.ndarray]]] = {}  # by their faces
+    seen: dict[bytes, list[tuple[int, np.ndarray]]] = {}  # by their faces: kinds, and vertices in the model's frame
     slots = []
     for node, vertices, area in zip(nodes, placed, sizes):
-        alike = originals.setdefault(np.asarray(node.faces).tobytes(), [])
-        for kind, original in alike:
-            if original.shape == vertices.shape:
-                assembly_from_model = fit(original, vertices)
-                if np.abs(moved(assembly_from_model, original) - vertices).max() < CONGRUENT * models[kind].size:
-                    break
-        else:
-            samples = int(np.clip(SAMPLES * area / sum(sizes), *SAMPLES_A_PART))
-            kind, model = len(models), Model(vertices[node.faces], samples)
-            assembly_from_model = model.source_from_model
-            models.append(model)
-            alike.append((kind, moved(inverse(assembly_from_model), vertices)))
+        same_faces = seen.setdefault(np.asarray(node.faces).tobytes(), [])
+        if not (found := repeated(vertices, same_faces)):
+            model = Model(vertices[node.faces], int(np.clip(SAMPLES * area / sum(sizes), *SAMPLES_A_PART)))
+            if not (found := congruent(model, models)):
+                found = len(models), model.source_from_model
+                models.append(model)
+            same_faces.append((found[0], moved(inverse(found[1]), vertices)))
         frame = motion_of(nearest_rotation(node.file_from_node[:3, :3]), node.file_from_node[:3, 3])
-        slots.append(Slot(node.name, kind, assembly_from_model, frame))
+        slots.append(Slot(node.name, *found, frame))
     return Assembly(tuple(models), tuple(slots), float(np.linalg.norm(np.ptp(np.vstack(placed), axis=0))))
+
+
+def repeated(vertices: np.ndarray, originals: list[tuple[int, np.ndarray]]) -> tuple[int, np.ndarray] | None:
+    """The kind and pose of the original whose very vertices these are."""
+    for kind, original in originals:
+        if original.shape == vertices.shape:
+            motion = fit(original, vertices)
+            if np.abs(moved(motion, original) - vertices).max() < ROUNDING * np.ptp(original):
+                return kind, motion
+    return None
+
+
+def congruent(model: Model, originals: list[Model]) -> tuple[int, np.ndarray] | None:
+    """The kind and pose of the original that has the same surface."""
+    for kind, original in enumerate(originals):
+        if np.allclose(np.sort(model.sides), np.sort(original.sides), rtol=0, atol=EXACT * model.size):
+            turns = original.turns_onto(model)
+            if len(turns) and len(model.turns_onto(original)):
+                return kind, model.source_from_model @ turns[0]
+    return None

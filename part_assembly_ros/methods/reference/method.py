@@ -14,7 +14,8 @@ from ...settings import Settings
 from ..protocol import Proposal, Seat
 from .cad import seat_in_assembly
 from .design import Assembly, read_design
-from .shape import Shape, seat_in_shape
+from .places import Shape
+from .shape import seat_in_shape
 
 UNIT_NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "in": "inches"}
 PLAUSIBLE = 2.2  # ratio of sizes beyond which a unit is not worth trying; inches and centimetres differ by 2.54

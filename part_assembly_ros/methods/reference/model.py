@@ -8,13 +8,16 @@ import numpy as np
 
 from ...geometry.box import smallest_box
 from ...geometry.mesh import blocked, distances, mesh_of
+from ...geometry.neighbours import nearest
 from ...geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
 from ...geometry.surface import Surface
 from ...geometry.triangles import area_vectors, areas, sample_triangles
+from .sighting import without_strays
 
 HULL_POINTS = 3000  # vertices that choose the box's axes; more only slow the hull down
 LANDMARKS = 200  # of the surface, and as many of the vertices, which crowd round small features such as holes
 EXACT = 5e-4  # of the part's size: surfaces closer than this are the same, but for tessellation and rounding
+SPECK = 8  # spacings from the nearest of a sample of the surface: a vertex so far out is debris
 LIFT = 1e-5  # of the part's size: how far off the surface a ray starts, so as not to hit its own face
 ESCAPES = np.array([[0, 0, 0], [1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * 0.5  # added to a normal
 
@@ -25,8 +28,8 @@ class Model:
     def __init__(self, triangles: np.ndarray, samples: int) -> None:
         """From (T, 3, 3) corners in any frame, the source frame."""
         triangles = one_sided(triangles)
-        vertices = triangles.reshape(-1, 3)
-        box = smallest_box(np.vstack([Surface(vertices).sample(HULL_POINTS), sample_triangles(triangles, 200)[0]]))
+        vertices = main_body(triangles)
+        box = smallest_box(Surface(vertices).sample(HULL_POINTS))
         turned = vertices @ box.axes
         self.source_from_model = motion_of(box.axes, box.axes @ (turned.min(0) + turned.max(0)) / 2)
         self.sides = np.ptp(turned, axis=0)
@@ -40,7 +43,8 @@ class Model:
         outer = front | back
         self.outside = Surface(points[outer], np.where(front[:, None], normals, -normals)[outer])  # in random order
         self.area = float(areas(triangles).sum() * outer.mean())
-        self.landmarks = np.vstack([self.outside.points[:LANDMARKS], Surface(triangles[:, 0]).sample(LANDMARKS)])
+        corners = moved(inverse(self.source_from_model), Surface(vertices).sample(2 * LANDMARKS))
+        self.landmarks = np.vstack([self.outside.points[:LANDMARKS], corners])
 
     def _in_the_open(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Whether a ray gets away from that side. This, not the winding, tells the outside of an exported mesh."""
@@ -54,9 +58,13 @@ class Model:
     @cached_property
     def symmetries(self) -> np.ndarray:
         """(S, 4, 4) the quarter turns that leave the part as it was, the identity first."""
+        return self.turns_onto(self)
+
+    def turns_onto(self, other: Model) -> np.ndarray:
+        """(S, 4, 4) the quarter turns that lay all of this part's surface on the other's."""
         tolerance = EXACT * self.size
-        turns = motion_of(QUARTER_TURNS[(np.abs(np.abs(QUARTER_TURNS) @ self.sides - self.sides) < tolerance).all(1)])
-        return turns[distances(self.mesh, moved(turns, self.landmarks), 2 * tolerance).max(1) < tolerance]
+        turns = motion_of(QUARTER_TURNS[(np.abs(np.abs(QUARTER_TURNS) @ self.sides - other.sides) < tolerance).all(1)])
+        return turns[distances(other.mesh, moved(turns, self.landmarks), 2 * tolerance).max(1) < tolerance]
 
     @cached_property
     def distinct_turns(self) -> np.ndarray:
@@ -64,6 +72,13 @@ class Model:
         images = self.symmetries[:, None, :3, :3] @ QUARTER_TURNS
         numbers = np.einsum("skij,lij->skl", images, QUARTER_TURNS).argmax(2)
         return QUARTER_TURNS[np.unique(numbers.min(0))]
+
+
+def main_body(triangles: np.ndarray) -> np.ndarray:
+    """The points that span a part's box, without the specks that a sighting of it would shed too."""
+    body = without_strays(Surface(sample_triangles(triangles, HULL_POINTS // 3)[0]))
+    vertices = np.unique(triangles.reshape(-1, 3), axis=0)
+    return np.vstack([vertices[nearest(body.tree, vertices, reach=SPECK * body.spacing)[1][:, 0] >= 0], body.points])
 
 
 def one_sided(triangles: np.ndarray) -> np.ndarray:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,6 +17,7 @@ from .model import Model
 from .search import Field
 from .sighting import Camera, Sighting
 from .starts import SLACK, box_starts, distinct, frames_of
+from .threads import side_by_side
 
 FORM_ERROR = 5e-4  # of a part's size: how far a real part strays from its drawing, and a mesh from a curve
 OUTLIER = 3.5  # standard deviations
@@ -25,7 +29,11 @@ SAME_POSE = 0.01  # of a part's size
 
 ROUGH_POINTS, ROUGH_SCALES = 40, (0.05, 0.03, 0.02, 0.012, 0.008)  # scales are shares of the part's size
 CLOSE_POINTS, CLOSE_SCALES = 128, (0.012, 0.008, 0.005, 0.003)
-FINE_POINTS = 500
+FINE_POINTS, FINE_SCALES = 400, (5, 3, 3)  # these are standard deviations of the noise
+CLOSE_POSES, FINE_POSES = 12, 5  # of each kind that go on to that stage
+ROUGH_LEAD = 0.002  # of the part's size: a start that ends this much farther off than the best is dropped
+LEAD = 0.4  # nats a point: likewise for a pose
+PLAUSIBLE_MISFIT = 0.06
 CLOSE_SAMPLES, FINE_SAMPLES = 200, 1000
 MISSING_COST = 1.5  # nats for each point that should have been seen; an outlier costs OUTLIER² / 2
 
@@ -57,6 +65,15 @@ class Recognition:
     fits: list[Fit]  # best first
     noise: float
 
+    @property
+    def unexplained(self) -> float:
+        return min(1.0, self.fits[0].misfit + self.fits[0].out_of_sight) if self.fits else 1.0
+
+
+def first_of_each_kind(fits: list[Fit], count: int) -> list[Fit]:
+    ranks: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)
+    return [fit for fit in fits if next(ranks[fit.kind]) < count]
+
 
 @lru_cache(maxsize=8)
 def field_of(model: Model) -> Field:
@@ -64,25 +81,22 @@ def field_of(model: Model) -> Field:
 
 
 class Recogniser:
+    """`found` holds what the quick starts give for each part, until `search_wider` improves on it."""
+
     def __init__(self, models: Sequence[Model], sightings: list[Sighting], camera: Camera | None, seed: int) -> None:
         self.models, self.sightings, self.camera, self.seed = models, sightings, camera, seed
         self.eye = None if camera is None else camera.position
+        parts = range(len(sightings))
+        rough = side_by_side(lambda part: self.converged(part, self.from_boxes(part)), parts)
+        self.usual_noise = statistics.median_low(self.least_scatter(part, fits) for part, fits in zip(parts, rough))
+        self.found = side_by_side(lambda part: self.best(part, rough[part]), parts)
 
-    def recognise(self) -> list[Recognition]:
-        parts = range(len(self.sightings))
-        found = [self.converged(part, self.from_boxes(part)) for part in parts]
-        scatters = [self.least_scatter(part, fits) for part, fits in zip(parts, found)]
-        usual = float(np.sort(scatters)[(len(scatters) - 1) // 2])
-        recognitions = []
-        for part, fits in zip(parts, found):
-            noise = self.noise(part, fits, usual)
-            best = self.best(part, fits, noise)
-            if not best or best[0].misfit + best[0].out_of_sight > CLEAN:
-                fits = best + self.converged(part, self.from_search(part))
-                noise = self.noise(part, fits, usual)
-                best = self.best(part, fits, noise)
-            recognitions.append(Recognition(best, noise))
-        return recognitions
+    def search_wider(self) -> None:
+        """For the parts that their boxes do not explain, as where a view is cut short or a mask leaks."""
+        parts = [part for part, found in enumerate(self.found) if found.unexplained > CLEAN]
+        wider = side_by_side(lambda part: self.converged(part, self.from_search(part)), parts)
+        for part, fits in zip(parts, wider):
+            self.found[part] = self.best(part, self.found[part].fits + fits)
 
     def from_boxes(self, part: int) -> dict[int, np.ndarray]:
         sighting = self.sightings[part]
@@ -104,24 +118,24 @@ class Recogniser:
         size = self.sightings[part].size
         fits = [Fit(kind, motion, np.empty(0)) for kind, motions in starts.items() for motion in motions]
         fits = self.aligned(part, fits, ROUGH_POINTS, np.multiply(ROUGH_SCALES, size))
-        gaps = np.array([np.minimum(fit.residuals / size, 0.02).mean() for fit in fits])
-        fits = [fits[i] for i in np.argsort(gaps)[:48] if gaps[i] < 1.5 * gaps.min() + 0.002]
-        return self.aligned(part, fits, CLOSE_POINTS, np.multiply(CLOSE_SCALES, size))
+        gaps = np.array([np.minimum(fit.residuals / size, ROUGH_SCALES[2]).mean() for fit in fits])
+        fits = [fits[i] for i in np.argsort(gaps) if gaps[i] < 1.5 * gaps.min() + ROUGH_LEAD]
+        return self.aligned(part, first_of_each_kind(fits, CLOSE_POSES), CLOSE_POINTS, np.multiply(CLOSE_SCALES, size))
 
     def least_scatter(self, part: int, fits: list[Fit]) -> float:
         """The noise as the best fit shows it, but no more than the points' own roughness allows."""
         medians = [MAD_TO_SIGMA * np.median(fit.residuals) for fit in fits]
         return min([2 * self.sightings[part].roughness, *medians])
 
-    def noise(self, part: int, fits: list[Fit], usual: float) -> float:
-        own = np.clip(self.least_scatter(part, fits), usual, NOISE_SPREAD * usual)
-        return float(np.hypot(own, FORM_ERROR * self.sightings[part].size))
-
-    def best(self, part: int, fits: list[Fit], noise: float) -> list[Fit]:
+    def best(self, part: int, fits: list[Fit]) -> Recognition:
+        own = np.clip(self.least_scatter(part, fits), self.usual_noise, NOISE_SPREAD * self.usual_noise)
+        noise = float(np.hypot(own, FORM_ERROR * self.sightings[part].size))
         fits = self.judged(part, fits, noise, CLOSE_SAMPLES)
-        fits = [fit for fit in fits[:16] if fit.cost < fits[0].cost + 0.4]
-        fits = self.aligned(part, fits, FINE_POINTS, np.multiply((5, 3, 3), noise))
-        return self.judged(part, fits, noise, FINE_SAMPLES)
+        # Each kind keeps a pose while it is plausible, for the case that a better part takes the best kind's slots.
+        leaders = [fit for fit in first_of_each_kind(fits, 1) if fit.misfit < PLAUSIBLE_MISFIT]
+        fits = [fit for fit in first_of_each_kind(fits, FINE_POSES) if fit.cost < fits[0].cost + LEAD or fit in leaders]
+        fits = self.aligned(part, fits, FINE_POINTS, np.multiply(FINE_SCALES, noise))
+        return Recognition(self.judged(part, fits, noise, FINE_SAMPLES), noise)
 
     def aligned(self, part: int, fits: list[Fit], count: int, scales: np.ndarray) -> list[Fit]:
         sighting, result = self.sightings[part], []

@@ -14,6 +14,7 @@ from ...geometry.neighbours import nearest
 from ...geometry.rigid import FLIPS, inverse, motion_of, move_xyz, moved, yaw
 from ...geometry.surface import Surface
 from ...geometry.thinning import spread_out
+from .threads import side_by_side
 
 CELL = 1 / 140  # of the target's diagonal
 BAND = 4  # cells: the table's reach, which is how far off a start may be
@@ -27,7 +28,6 @@ REFINING_POINTS = 96
 REFINING_SCALES = np.array([3, 3, 2.5, 2, 2, 1.5, 1.5, 1, 1, 1])  # cells
 ROD = 0.3  # a patch whose second variance is below this share of its first has a direction, and no normal
 TAKEN_COST = 0.5  # of a miss: for lying on what another part already explains
-SLIDING = 0.02  # weight of the pull towards the nearest point itself, which moves a part along its own faces
 
 
 class Field:
@@ -61,18 +61,28 @@ class Field:
         key_frames, key_is_rod = local_frames(thinned, _keys(thinned.points, rng))
         probes = points[_far_apart(points[: 10 * PROBES], PROBES)]
         spins = motion_of((FLIPS[:2, None] @ yaw(np.arange(SPINS) * 2 * np.pi / SPINS)).reshape(-1, 3, 3))
-        starts, costs = [], []
-        for key_frame, is_rod in zip(key_frames, key_is_rod):
-            frames, spun = anchor_frames[anchor_is_rod == is_rod], spins @ inverse(key_frame)
+
+        def best_spins(key: int) -> tuple[np.ndarray, np.ndarray]:
+            frames, spun = anchor_frames[anchor_is_rod == key_is_rod[key]], spins @ inverse(key_frames[key])
             best, cost = _spin(self.costs, frames, moved(spun, probes))
             kept = np.argsort(cost)[: 2 * STARTS // KEYS]
-            starts.append(frames[kept] @ spun[best[kept]])
-            costs.append(cost[kept])
+            return frames[kept] @ spun[best[kept]], cost[kept]
+
+        starts, costs = zip(*side_by_side(best_spins, range(len(key_frames))))
         motions = np.concatenate(starts)[np.argsort(np.concatenate(costs))[:STARTS]]
-        cost = _settle(self.rows, self.points, self.normals, taken, points[:REFINING_POINTS], motions, REFINING_SCALES)
         motions[:, :3, 3] *= self.cell
-        order = np.argsort(cost)
-        return inverse(self.grid_from_surface) @ motions[order] @ motion_of(None, -centre), cost[order]
+        return self.settled(part, inverse(self.grid_from_surface) @ motions @ motion_of(None, -centre), taken)
+
+    def settled(self, part: Surface, starts: np.ndarray, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `poses`, from the given starts."""
+        centre = part.points.mean(0)
+        motions = self.grid_from_surface @ starts @ motion_of(None, centre)
+        motions[:, :3, 3] /= self.cell
+        points = (part.points[:REFINING_POINTS] - centre) / self.cell
+        costs = _settle(self.rows, self.points, self.normals, taken, points, motions, REFINING_SCALES)
+        motions[:, :3, 3] *= self.cell
+        order = np.argsort(costs)
+        return inverse(self.grid_from_surface) @ motions[order] @ motion_of(None, -centre), costs[order]
 
 
 def local_frames(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

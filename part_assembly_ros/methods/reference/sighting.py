@@ -9,12 +9,13 @@ import numpy as np
 from ...geometry.neighbours import nearest
 from ...geometry.normals import plane_normals
 from ...geometry.surface import NEIGHBOURS, Surface
-from ...scene import Scene
+from ...scene import FEWEST_POINTS, Scene
 
 MOST_POINTS = 2000  # of a part: enough to average a depth camera's noise down thirtyfold
-STRAY = 3.5  # times the usual distance to the fourth neighbour: a flying pixel, or a speck of the mask
+STRAY = 4.5  # times the usual distance to the fourth neighbour: a flying pixel, or a speck of the mask
+CLUMP, FAR_OUTSIDE = 0.015, 0.15  # a share of the points, and of the size of the rest
 PATCHES = 128  # on which a part's noise is measured
-LAYERED = 0.12  # share of points that lie behind another: half in a full scan, a few at the edges in one view
+LAYERED = 0.19  # share of points that lie behind another: half in a full scan, a few at the edges in one view
 BACKGROUND_POINTS = 30_000
 SAME_RAY = 1.5  # spacings of the image: nearer than this, two points lie on one ray
 
@@ -38,14 +39,22 @@ class Sighting:
 
 def sight(part: Surface, scale: float) -> Sighting:
     points = part.sample(MOST_POINTS) * scale
-    surface = Surface(points[np.random.default_rng(0).permutation(len(points))])
-    gaps = nearest(surface.tree, surface.points, 5)[0][:, -1]
-    if (usual := np.median(gaps)) > 0 and (gaps > STRAY * usual).any():
-        surface = Surface(surface.points[gaps <= STRAY * usual])
+    surface = without_strays(Surface(points[np.random.default_rng(0).permutation(len(points))]))
     distances, rows = nearest(surface.tree, surface.points[:PATCHES], min(NEIGHBOURS, len(surface)))
     normals = plane_normals(surface.points, distances, rows)
     heights = np.einsum("nkj,nj->nk", surface.points[rows], normals)
     return Sighting(surface, float(np.median(heights.std(1))), normals)
+
+
+def without_strays(surface: Surface) -> Surface:
+    """Without points that lie far from all others, and without small clumps far outside the rest."""
+    gaps = nearest(surface.tree, surface.points, min(5, len(surface)))[0][:, -1]
+    centred = surface.points - surface.points.mean(0)
+    local = centred @ np.linalg.eigh(np.cov(centred[gaps <= np.quantile(gaps, 0.95)].T))[1]
+    low, high = np.quantile(local, [CLUMP, 1 - CLUMP], axis=0)
+    margin = FAR_OUTSIDE * np.linalg.norm(high - low)
+    kept = ((local >= low - margin) & (local <= high + margin)).all(1) & (gaps <= (STRAY * np.median(gaps) or np.inf))
+    return surface if kept.all() or kept.sum() < FEWEST_POINTS else Surface(surface.points[kept])
 
 
 def rays_to(points: np.ndarray, viewpoint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +70,7 @@ def is_one_view(sightings: list[Sighting], viewpoint: np.ndarray) -> bool:
         directions, ranges = rays_to(sighting.points, viewpoint)
         angles, rows = nearest(Surface(directions).tree, directions[:PATCHES], 2)
         step = np.abs(ranges[rows[:, 0]] - ranges[rows[:, 1]])
-        shares.append(np.mean(step > 3 * angles[:, 1] * ranges[:PATCHES] + 4 * noise))
+        shares.append(np.mean(step > 2 * angles[:, 1] * ranges[:PATCHES] + 2.5 * noise))
     return bool(np.mean(shares) < LAYERED)
 
 
