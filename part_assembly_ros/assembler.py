@@ -15,8 +15,9 @@ from .errors import InputError
 from .methods.protocol import Proposal, Seat
 from .placement.place import place
 from .placement.warm_up import compile_placement
-from .placement.work_surface import WorkSurface, work_surface
 from .plan import SURE, Plan
+from .preparation.prepare import prepare
+from .preparation.work_surface import WorkSurface
 from .scene import Scene
 from .settings import Settings
 
@@ -49,14 +50,16 @@ class Assembler:
         assembly is built on the xy-plane of the 4x4 pose `site`, if one is given.
         """
         started = time.perf_counter()
-        scene, settings = Scene.of(clouds, background, viewpoint), self.settings
+        plan = self.plan(*prepare(Scene.of(clouds, background, viewpoint), site, z_is_up))
+        return replace(plan, seconds=time.perf_counter() - started)
+
+    def plan(self, scene: Scene, surface: WorkSurface) -> Plan:
+        started, settings = time.perf_counter(), self.settings
         if settings.anchor and settings.anchor not in scene.labels:
             raise InputError(f"anchor is {settings.anchor}, but the parts are {', '.join(map(str, scene.labels))}")
-        surface = work_surface(scene, z_is_up) if site is None else WorkSurface(np.array(site, float), is_site=True)
-        scene = replace(scene, up=surface.normal)
         proposal = self.propose(scene)
         least = max(settings.min_confidence, 0 if settings.method in GUESSING else SURE)
-        placed = place(scene, proposal, surface, settings, least)
+        placed = place(scene, proposal, surface, settings, least, [settings.anchor] if settings.anchor else [])
         seconds = time.perf_counter() - started
         return Plan(placed.parts, placed.order, proposal.method, seconds, proposal.notes, placed.warnings)
 

@@ -14,6 +14,7 @@ from .geometry.surface import Surface
 
 MOST_PARTS = 256
 MOST_POINTS = 20_000_000
+BACKGROUND_POINTS = 60_000  # that are kept
 FARTHEST = 1e9  # metres; beyond this a coordinate is garbage, and its square soon overflows
 FEWEST_POINTS = 12  # fewer say nothing of a part's shape
 
@@ -24,9 +25,10 @@ class Scene:
 
     labels: tuple[int, ...]
     parts: tuple[Surface, ...]
-    background: np.ndarray  # (N, 3), perhaps none
+    background: np.ndarray  # (N, 3) in random order, so that its first rows are a fair sample; perhaps none
     viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
     up: np.ndarray = field(default_factory=lambda: np.eye(3)[2])  # the work surface's normal
+    wholes: dict[int, Surface] = field(default_factory=dict)  # by label: parts seen from above, filled out below
 
     @classmethod
     def of(
@@ -46,11 +48,16 @@ class Scene:
         if (count := sum(map(len, parts))) > MOST_POINTS:
             raise InputError(f"the parts have {count:,} points; the limit is {MOST_POINTS:,}")
         rest = finite_points(np.empty((0, 3)) if background is None else background, "the background")
+        rest = rest[np.random.default_rng(0).choice(len(rest), min(len(rest), BACKGROUND_POINTS), replace=False)]
         return cls(tuple(map(int, labels)), parts, rest, np.array(viewpoint, dtype=float))
 
     def only(self, indices: list[int]) -> Scene:
         labels, parts = tuple(self.labels[i] for i in indices), tuple(self.parts[i] for i in indices)
         return replace(self, labels=labels, parts=parts)
+
+    def whole(self, index: int) -> Surface:
+        """As much of a part as is known or must be assumed."""
+        return self.wholes.get(self.labels[index]) or self.parts[index]
 
     def usable(self) -> list[int]:
         """The parts that have a shape to speak of."""
@@ -59,7 +66,7 @@ class Scene:
 
 def finite_points(values: ArrayLike, name: str) -> np.ndarray:
     try:
-        points = np.array(values, dtype=np.float64)
+        points = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} is not an array of numbers") from None
     if points.ndim != 2 or points.shape[1] != 3:

@@ -14,7 +14,8 @@ import numpy as np
 
 from .box import UNIT_CORNERS
 from .jit import kernel
-from .neighbours import Tree, search, tree_of
+from .lean import lean
+from .neighbours import Tree, nearest, search, tree_of
 from .surface import Surface
 
 MOST_POINTS = 6000  # a denser part is thinned: contact is then still resolved to well under a percent of its size
@@ -51,7 +52,7 @@ def solid_of(part: Surface) -> Solid:
         part = Surface(part.points[rows], part.normals[rows] if "normals" in vars(part) else None)
         part.box = box
     points, rows = box.local(part.points), part.neighbours[1]
-    noise = _scatter(points, rows[part.sample_rows(200)])
+    noise = scatter_of(part)
     facing, bend = _balls(points, part.normals @ box.axes, rows, part.spacing, 2 * noise)
     solid = Solid(tree_of(points), points, facing, bend, box.size / 2, part.spacing, noise, points)
     # Random points miss the corners, which are what collides first. A corner that is within the solid is added.
@@ -59,6 +60,11 @@ def solid_of(part: Surface) -> Solid:
     near = signed_distances(solid, edges) < 0.02 * part.spacing
     probes = np.vstack([points[part.sample_rows(MOST_PROBES)], edges[near & _has_support(solid, edges)]])
     return solid._replace(probes=np.random.default_rng(0).permutation(probes))
+
+
+def scatter_of(part: Surface) -> float:
+    """The deviation of the points' noise."""
+    return _scatter(part.points, nearest(part.tree, part.sample(100), min(16, len(part)))[1])
 
 
 @kernel
@@ -70,7 +76,7 @@ def signed_distances(solid: Solid, points: np.ndarray) -> np.ndarray:
     return distances
 
 
-@kernel
+@lean
 def signed_distance(
     solid: Solid, x: float, y: float, z: float, squared: np.ndarray, rows: np.ndarray
 ) -> tuple[float, float, float, float]:
@@ -98,12 +104,12 @@ def signed_distance(
                 distance = power / (1 + np.sqrt(max(1 - bend * power, 0.0)))
                 if distance > best:
                     best, u, v, w = distance, p, q, r
-    j, nearest = rows[0], np.sqrt(squared[0])
-    beyond = nearest - WIDEST_GAP * solid.spacing
+    j, closest = rows[0], np.sqrt(squared[0])
+    beyond = closest - WIDEST_GAP * solid.spacing
     # Far from every point yet only just under a plane: that is beside the part, as in the opening of a frame.
     if beyond > max(best, 0.0) and -best < 0.5 * beyond:
         return beyond, x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
-    return max(best, -nearest), u, v, w
+    return max(best, -closest), u, v, w
 
 
 @kernel

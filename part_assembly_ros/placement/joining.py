@@ -39,7 +39,7 @@ class Verdicts:
 
 
 def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> Verdicts:
-    """Parts under the confidence `least` are left out. If that is 0, a guess is wanted, and no part is left to float."""
+    """Parts under the confidence `least` are left out. At 0 a guess is wanted, and no part is left to float."""
     confidences, reasons = [float(seat.confidence) for seat in proposal.seats], {}
     doubt = f"confidence under {least:g}"
     seats = {}
@@ -53,7 +53,7 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
         return Verdicts(None, confidences, reasons | dict.fromkeys(seats, alone))
 
     members = list(seats)
-    proposed = [Body.of(proposal.seats[i].whole or scene.parts[i]).moved(seats[i]) for i in members]
+    proposed = [Body.of(proposal.seats[i].whole or scene.whole(i)).moved(seats[i]) for i in members]
     limits = Tolerances.of(proposed, settings.clearance, settings.approach_distance)
     apart, bodies = settings.collision_free and (not proposal.designed or settings.clearance > 0), proposed
     if apart:

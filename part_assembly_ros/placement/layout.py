@@ -8,12 +8,12 @@ import numpy as np
 
 from ..geometry.contact import Body
 from ..geometry.rigid import carrying, fit, fit_heading, inverse, motion_of, moved, rotation_between
-from ..geometry.surface import Surface
+from ..preparation.work_surface import WorkSurface
 from ..scene import Scene
 from .joining import Joined
 from .order import Disassembly, Step, Surroundings
+from .site import free_site
 from .stance import Stance, stances
-from .work_surface import WorkSurface, free_site
 
 STANCES_TRIED = 3  # while some part has no clear approach
 ELBOW_ROOM = 0.03  # of the diagonal, kept free beyond the approaches
@@ -61,10 +61,10 @@ def stood(points: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, float, float]
     return motion_of(turn, -foot), float(np.linalg.norm((turned - foot)[:, :2], axis=1).max()), float(high[2] - low[2])
 
 
-def in_place(scene: Scene, joined: Joined, surface: WorkSurface, anchor: int | None, upright: bool) -> Layout:
-    """Leave the `anchor` row where it is or, with none, the assembly as a whole."""
-    if anchor is not None:
-        world_from_assembly = inverse(joined.motions[anchor])
+def in_place(scene: Scene, joined: Joined, surface: WorkSurface, built: list[int], upright: bool) -> Layout:
+    """Leave the rows that are `built` already where they are or, with none, the assembly as a whole."""
+    if built:
+        world_from_assembly = inverse(joined.motions[built[0]])
     else:
         world_from_assembly = _least_motion(scene, joined, upright)
         lowest = min(surface.heights(moved(world_from_assembly, body.points)).min() for body in joined.bodies)
@@ -72,11 +72,11 @@ def in_place(scene: Scene, joined: Joined, surface: WorkSurface, anchor: int | N
             world_from_assembly = motion_of(translation=-lowest * surface.normal) @ world_from_assembly
     up = world_from_assembly[:3, :3].T @ surface.normal
     # Parts that are roughly in place hover wherever they are held; only a surface that is seen can be in their way.
-    seen = anchor is not None or surface.is_site or surface.thickness > 0
+    seen = bool(built) or surface.is_site or surface.thickness > 0
     floor = float(moved(inverse(world_from_assembly), surface.pose[None, :3, 3])[0] @ up) if seen else None
-    around = surroundings(scene, joined, surface, world_from_assembly, waiting=anchor is not None)
+    around = surroundings(scene, joined, surface, world_from_assembly, waiting=bool(built))
     planner = Disassembly(joined.bodies, joined.gaps, joined.touching, joined.limits)
-    return Layout(world_from_assembly, planner.steps(Stance(joined.bodies, up, joined.limits, floor), around, anchor))
+    return Layout(world_from_assembly, planner.steps(Stance(joined.bodies, up, joined.limits, floor), around, built))
 
 
 def _least_motion(scene: Scene, joined: Joined, upright: bool) -> np.ndarray:
@@ -95,10 +95,10 @@ def surroundings(
 ) -> Surroundings:
     back = inverse(world_from_assembly)
     usable = [index for index in scene.usable() if index not in joined.members]
-    clutter = Surface(scene.background).sample(CLUTTER_POINTS)
+    clutter = scene.background[:CLUTTER_POINTS]
     clutter = clutter[surface.heights(clutter) > max(2 * surface.thickness, 2 * joined.limits.touch)]
     return Surroundings(
         [body.moved(back @ inverse(motion)) for body, motion in zip(joined.bodies, joined.motions) if waiting],
-        [Body.of(scene.parts[index]).moved(back) for index in usable],
+        [Body.of(scene.whole(index)).moved(back) for index in usable],
         moved(back, clutter),
     )

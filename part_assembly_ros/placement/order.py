@@ -45,21 +45,18 @@ class Disassembly:
         self.known: dict[tuple[int, int, bytes, bool], bool] = {}
         self.contacts: dict[tuple[int, int], np.ndarray] = {}
 
-    def steps(self, stance: Stance, around: Surroundings, first: int | None = None) -> list[Step]:
-        """`first` is a part that is already in place, and held."""
-        self.around = around
-        left, steps = list(np.argsort(-stance.heights - stance.bottoms)), []
-        while left:
-            free = [
-                p for p in left if len(left) == 1 or (p != first and self.holds_together([q for q in left if q != p]))
-            ]
-            free = free or [p for p in left if p != first]
-            free.sort(key=lambda p: len(left) > 1 and not stance.stands([q for q in left if q != p]))
+    def steps(self, stance: Stance, around: Surroundings, built: Sequence[int] = ()) -> list[Step]:
+        """The parts that are `built` are in place already, and come first."""
+        self.around, left, steps = around, list(np.argsort(-stance.heights - stance.bottoms)), []
+        while loose := [part for part in left if part not in built]:
+            rests = {part: [other for other in left if other != part] for part in loose}
+            free = [part for part in loose if self.holds_together(rests[part])] or loose
+            free.sort(key=lambda part: bool(rests[part]) and not stance.stands(rests[part]))
             part, approach = self.removal(free, left, stance)
             flip = not approach.any() and self.way_out(part, left, stance, False, through_floor=True) is not None
-            steps.append(Step(int(part), approach, first is None and not stance.stands(left), flip))
+            steps.append(Step(int(part), approach, not stance.stands(left), flip))
             left.remove(part)
-        return steps[::-1]
+        return [Step(part, np.zeros(3), False) for part in built] + steps[::-1]
 
     def removal(self, free: list[int], left: list[int], stance: Stance) -> tuple[int, np.ndarray]:
         """A part that can slide right out if there is one; else one that is clear for the approach's length."""
@@ -70,7 +67,7 @@ class Disassembly:
         return free[0], np.zeros(3)
 
     def holds_together(self, parts: list[int]) -> bool:
-        return connected_components(self.touching[np.ix_(parts, parts)], directed=False)[0] == 1
+        return connected_components(self.touching[np.ix_(parts, parts)], directed=False)[0] <= 1
 
     def way_out(
         self, part: int, left: list[int], stance: Stance, right_out: bool, through_floor: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from ..geometry.rigid import inverse, moved
 from ..methods.protocol import Proposal, Seat
 from ..plan import PartPlan
+from ..preparation.work_surface import WorkSurface
 from ..scene import Scene
 from ..settings import Settings
 from .joining import Verdicts, join
 from .layout import UP, in_place, on_surface, stood
-from .work_surface import WorkSurface
 
 KEPT_POINTS = 4000  # of each part, for showing it and for recognising it in later clouds
 
@@ -25,44 +26,41 @@ class Placement:
     warnings: tuple[str, ...] = ()
 
 
-def place(scene: Scene, proposal: Proposal, surface: WorkSurface, settings: Settings, least: float) -> Placement:
-    """Parts under the confidence `least` stay where they are."""
-    verdicts = join(scene, proposal, settings, least)
-    anchor = scene.labels.index(settings.anchor) if settings.anchor else None
-    if verdicts.joined and anchor in verdicts.reasons:
-        lost = dict.fromkeys(verdicts.joined.members, f"the anchor, part {settings.anchor}, has no place among them")
+def place(
+    scene: Scene, proposal: Proposal, surface: WorkSurface, settings: Settings, least: float, built: Sequence[int] = ()
+) -> Placement:
+    """Parts under the confidence `least` stay where they are. So do those whose labels are `built`."""
+    verdicts, held = join(scene, proposal, settings, least), [scene.labels.index(label) for label in built]
+    if verdicts.joined and held and held[0] in verdicts.reasons:
+        lost = dict.fromkeys(verdicts.joined.members, f"the anchor, part {built[0]}, has no place among them")
         verdicts = Verdicts(None, verdicts.confidences, verdicts.reasons | lost)
     if (joined := verdicts.joined) is None:
         return Placement(unmoved(scene, proposal, verdicts, beside_parts(scene, proposal, surface)), [])
 
-    if anchor is None and settings.start == "scratch":
-        layout = on_surface(scene, joined, surface, proposal.upright)
+    if held or settings.start == "observed":
+        rows = [joined.members.index(member) for member in held if member in joined.members]
+        layout = in_place(scene, joined, surface, rows, proposal.upright)
     else:
-        layout = in_place(
-            scene, joined, surface, None if anchor is None else joined.members.index(anchor), proposal.upright
-        )
+        layout = on_surface(scene, joined, surface, proposal.upright)
     world = layout.world_from_assembly
-    if anchor is not None:
-        allowed = max(surface.thickness, 2 * abs(joined.limits.keep))
-        sunk = [
-            m for m, b in zip(joined.members, joined.bodies) if surface.heights(moved(world, b.points)).min() < -allowed
-        ]
-        if sunk := [member for member in sunk if member != anchor]:
-            buried = Seat(None, reason="with the anchor as it lies, its place is under the work surface")
-            seats = tuple(buried if index in sunk else seat for index, seat in enumerate(proposal.seats))
-            return place(scene, replace(proposal, seats=seats), surface, settings, max(least, 1e-9))
+    depths = [-surface.heights(moved(world, body.points)).min() for body in joined.bodies]
+    allowed = max(surface.thickness, 2 * abs(joined.limits.keep))
+    if held and (sunk := [m for m, depth in zip(joined.members, depths) if depth > allowed and m not in held]):
+        buried = Seat(None, reason=f"with part {built[0]} as it lies, its place is under the work surface")
+        seats = tuple(buried if index in sunk else seat for index, seat in enumerate(proposal.seats))
+        return place(scene, replace(proposal, seats=seats), surface, settings, max(least, 1e-9), built)
 
     parts, order = unmoved(scene, proposal, verdicts, world), []
     for step in layout.steps:
         member = joined.members[step.part]
-        motion = np.eye(4) if member == anchor else world @ joined.motions[step.part]
+        motion = np.eye(4) if member in held else world @ joined.motions[step.part]
         order.append(label := scene.labels[member])
         parts[label] = replace(
             parts[label],
             motion=motion,
             guess=motion,
             placed=True,
-            done=member == anchor,
+            done=member in held,
             approach=world[:3, :3] @ step.approach,
             second_hand=step.second_hand,
             flip=step.flip,
@@ -76,7 +74,7 @@ def unmoved(
     """Every part as one that is not placed."""
     parts = {}
     for index, (label, seat) in enumerate(zip(scene.labels, proposal.seats)):
-        shape = seat.whole or scene.parts[index]
+        shape = seat.whole or scene.whole(index)
         frame = shape.box.pose if seat.observed_from_cad is None else seat.observed_from_cad
         parts[label] = PartPlan(
             label=label,

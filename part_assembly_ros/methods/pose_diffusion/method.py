@@ -9,7 +9,6 @@ import numpy as np
 
 from ...errors import InputError
 from ...geometry.rigid import carrying, rotation_between, yaw
-from ...geometry.surface import Surface
 from ...scene import Scene
 from ...settings import Settings
 from ..learning.weights import SHIPPED, device_of, read_tensors
@@ -55,9 +54,9 @@ class PoseDiffusion:
         if len(scene.parts) > MOST_PARTS:
             raise InputError(f"{NAME} takes at most {MOST_PARTS} parts, and there are {len(scene.parts)}")
         # Noise is dealt out by size, not by label, so that relabelling the parts changes nothing.
-        order = np.argsort([-part.box.size.sum() for part in scene.parts], kind="stable")
-        parts: list[Surface] = [scene.parts[index] for index in order]
-        kit = Kit.of(parts)
+        parts = [scene.whole(index) for index in range(len(scene.parts))]
+        order = np.argsort([-part.box.size.sum() for part in parts], kind="stable")
+        kit = Kit.of([parts[index] for index in order])
         rough = None
         if self.settings.start == "observed":
             rough = Layout(kit.centres, kit.axes).turned(rotation_between(scene.up, np.eye(3)[2]))

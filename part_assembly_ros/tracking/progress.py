@@ -1,0 +1,138 @@
+"""A plan, and how far the robot has got with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..geometry.rigid import inverse, moved
+from ..plan import PartPlan, Plan
+from ..scene import Scene
+from .locating import FITS, Fix, Shape, Sighting
+
+# Shares of the assembly's diagonal, by which a part's farthest point is off its target.
+ARRIVED = 0.012
+BUMPED = 0.018  # more than ARRIVED, so that noise cannot take a part back and forth between the two
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """Each part of `plan` has its target as first planned, and its `observed` and `motion` as last seen."""
+
+    plan: Plan
+    number: int
+    stamps: dict[int, int]  # nanoseconds: when each part was last seen
+    targets: dict[int, np.ndarray]  # of the placed parts
+    shapes: dict[int, Shape]
+    diagonal: float
+    hidden: frozenset[int] = frozenset()
+    begun: bool = False  # some part has moved since the plan was made
+    withdrawn: str = ""  # why the targets no longer hold
+    strays: list[Sighting] = field(default_factory=list)  # masks of the last cloud that are none of the parts
+
+    @classmethod
+    def of(cls, plan: Plan, number: int, stamp: int) -> Progress:
+        targets = {label: plan.parts[label].target for label in plan.order}
+        points = np.vstack(
+            [moved(part.target, part.points) for part in plan.parts.values() if part.placed or not targets]
+        )
+        shapes = {label: Shape(part.points) for label, part in plan.parts.items()}
+        return cls(
+            plan,
+            number,
+            dict.fromkeys(plan.parts, stamp),
+            targets,
+            shapes,
+            float(np.linalg.norm(np.ptp(points, axis=0))),
+        )
+
+    @property
+    def shown(self) -> Plan:
+        """The plan as it may be acted on."""
+        if not self.withdrawn:
+            return self.plan
+        still = {"motion": np.eye(4), "approach": np.zeros(3), "placed": False, "done": False, "reason": self.withdrawn}
+        parts = {label: replace(part, **still) if part.placed else part for label, part in self.plan.parts.items()}  # type: ignore[arg-type]
+        return replace(self.plan, parts=parts, order=[])
+
+    @property
+    def built(self) -> list[int]:
+        return [label for label in self.plan.order if self.plan.parts[label].done]
+
+    def state(self, part: PartPlan) -> str:
+        return "hidden" if part.label in self.hidden and part.state in ("pending", "blocked") else part.state
+
+    def after(self, scene: Scene, stamp: int) -> Progress:
+        """Brought up to date with a new cloud, whose labels need not be the plan's."""
+        fixes, strays = self.recognise([Sighting(label, part) for label, part in zip(scene.labels, scene.parts)])
+        parts, withdrawn, begun = dict(self.plan.parts), self.withdrawn, self.begun
+        for label, fix in fixes.items():
+            part, shape = parts[label], self.shapes[label]
+            if fix.pose is part.observed:
+                continue
+            begun |= shape.distance(fix.pose, part.observed) > ARRIVED * self.diagonal
+            moved_back = part.observed @ inverse(fix.pose)
+            parts[label] = replace(part, observed=fix.pose, guess=part.guess @ moved_back)
+            if part.placed:
+                off = shape.distance(fix.pose, self.targets[label])
+                if part.done and off > BUMPED * self.diagonal and not withdrawn:
+                    withdrawn = (
+                        f"the assembly was bumped: part {label} is {1000 * off:.0f} mm off; call assemble to resume"
+                    )
+                done = part.done or (off < ARRIVED * self.diagonal and not withdrawn)
+                parts[label] = replace(parts[label], motion=self.targets[label] @ inverse(fix.pose), done=done)
+        return replace(
+            self,
+            plan=replace(self.plan, parts=parts),
+            stamps=self.stamps | dict.fromkeys(fixes, stamp),
+            hidden=frozenset(parts.keys() - fixes.keys()),
+            begun=begun,
+            withdrawn=withdrawn,
+            strays=strays,
+        )
+
+    def recognise(self, sightings: list[Sighting]) -> tuple[dict[int, Fix], list[Sighting]]:
+        """Parts that have stayed are found first, then those at their targets, then those that are anywhere else."""
+        fixes: dict[int, Fix] = {}
+        parts = self.plan.parts
+
+        def stayed(label: int, sighting: Sighting) -> Fix | None:
+            return self.shapes[label].near(sighting, parts[label].observed)
+
+        def arrived(label: int, sighting: Sighting) -> Fix | None:
+            return self.shapes[label].near(sighting, self.targets[label]) if label in self.targets else None
+
+        def wandered(label: int, sighting: Sighting) -> Fix | None:
+            return self.shapes[label].anywhere(sighting, parts[label].observed)
+
+        def likeliest(sighting: Sighting) -> list[int]:
+            """Among like parts: the one with the mask's label, else one that is not yet built in, else the nearest."""
+            centre, unseen = sighting.points.mean(0), [label for label in parts if label not in fixes]
+            away = {
+                label: np.linalg.norm(moved(parts[label].observed, parts[label].box.centre[None]) - centre)
+                for label in unseen
+            }
+            in_reach = {label: away[label] < 0.5 * self.shapes[label].length for label in unseen}
+            return sorted(unseen, key=lambda n: (n != sighting.label, parts[n].done and not in_reach[n], away[n]))
+
+        for test in stayed, arrived, wandered:
+            unexplained = []
+            for sighting in sorted(sightings, key=lambda sighting: -len(sighting.cloud)):
+                label, fix = next(((n, fix) for n in likeliest(sighting) if (fix := test(n, sighting))), (0, None))
+                if fix:
+                    fixes[label] = fix
+                elif test is not arrived or not self.on_known(sighting, fixes):
+                    unexplained.append(sighting)
+            sightings = unexplained
+        return fixes, sightings
+
+    def on_known(self, sighting: Sighting, fixes: dict[int, Fix]) -> bool:
+        """Whether a mask is one more piece of a part that is found already, or built parts that were not told apart."""
+        poses = {label: self.plan.parts[label].observed for label in self.built} | {
+            n: fix.pose for n, fix in fixes.items()
+        }
+        on_some = np.zeros(len(sighting.points), bool)
+        for label, pose in poses.items():
+            on_some |= self.shapes[label].bears(sighting, inverse(pose)[None])[0]
+        return bool(on_some.mean() > FITS)

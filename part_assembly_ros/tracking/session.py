@@ -1,0 +1,100 @@
+"""When a new cloud only updates the plan, and when it calls for another."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..assembler import Assembler
+from ..geometry.rigid import inverse, moved
+from ..geometry.surface import Surface
+from ..methods.protocol import Proposal, Seat
+from ..placement.place import place
+from ..plan import SURE, Plan
+from ..preparation.work_surface import WorkSurface
+from ..scene import Scene
+from .locating import Sighting
+from .progress import BUMPED, Progress
+
+
+class Session:
+    """Holds one plan at a time. A call that raises leaves it as it was."""
+
+    def __init__(self) -> None:
+        self.progress: Progress | None = None
+        self.plans = 0
+        self.tried: list[Sighting] = []  # strays that were found to have no place
+
+    def clear(self) -> None:
+        self.progress, self.tried = None, []
+
+    def see(self, assembler: Assembler, scene: Scene, surface: WorkSurface, stamp: int) -> None:
+        may_plan = not assembler.settings.on_request
+        if self.progress is None:
+            if may_plan:
+                self.adopt(assembler.plan(scene, surface), stamp)
+            return
+        before, now = self.progress, self.progress.after(scene, stamp)
+        # Strays that keep changing are an arm at work, and are not worth a solve until they lie still.
+        fresh = (
+            now.strays and not alike(now.strays, self.tried) and (not before.strays or alike(now.strays, before.strays))
+        )
+        unseen = len(now.hidden) == len(now.stamps)
+        other_scene = len(now.strays) > 1 and len(now.strays) >= len(scene.parts) / 2 and now.hidden >= set(now.built)
+        if may_plan and not now.targets and (now.begun or fresh or unseen):
+            self.adopt(assembler.plan(scene, surface), stamp)
+        elif may_plan and fresh and (other_scene or not now.begun):
+            plan, self.tried = assembler.plan(scene, surface), now.strays
+            sure = {label for label in plan.order if plan.parts[label].confidence >= SURE}
+            if sure & {stray.label for stray in now.strays} or (other_scene and unseen and not now.begun):
+                self.adopt(plan, stamp)
+            else:
+                self.progress = now
+        else:
+            self.progress = now
+
+    def replan(self, assembler: Assembler, scene: Scene, surface: WorkSurface, stamp: int) -> None:
+        """From scratch, unless part of the assembly is built and in view: then on from where that stands."""
+        now = self.progress and self.progress.after(scene, stamp)
+        if now and now.begun and set(now.built) - now.hidden:
+            self.adopt(resumed(now, assembler, scene, surface), stamp)
+            self.progress = replace(self.progress, stamps=now.stamps, hidden=now.hidden, begun=True)  # type: ignore[type-var]
+        else:
+            self.adopt(assembler.plan(scene, surface), stamp)
+
+    def adopt(self, plan: Plan, stamp: int) -> None:
+        self.plans += 1
+        self.progress, self.tried = Progress.of(plan, self.plans, stamp), []
+
+
+def alike(masks: list[Sighting], others: list[Sighting]) -> bool:
+    """Whether each mask lies where one of the others does, and has its size."""
+
+    def same(a: Sighting, b: Sighting) -> bool:
+        first, second = a.cloud.box, b.cloud.box
+        return bool(np.abs(np.r_[first.centre - second.centre, first.size - second.size]).max() <= 0.1 * first.size[0])
+
+    return all(any(same(mask, other) for other in others) for mask in masks)
+
+
+def resumed(now: Progress, assembler: Assembler, scene: Scene, surface: WorkSurface) -> Plan:
+    """The same assembly, around the largest built part that is in view, with a new order for what is left."""
+    parts = dict(now.plan.parts)
+    base = max(set(now.built) - now.hidden, key=lambda label: parts[label].box.size[:2].prod())
+    bump, built = inverse(parts[base].motion), [base]
+    for label in now.built:
+        carried = bump @ now.targets[label]
+        if label in now.hidden:  # it is fastened to the rest, and went along
+            parts[label] = replace(parts[label], observed=carried, motion=parts[base].motion)
+        if label != base and now.shapes[label].distance(parts[label].observed, carried) < BUMPED * now.diagonal:
+            built.append(label)
+    clouds = tuple(Surface(moved(part.observed, part.points)) for part in parts.values())
+    seats = tuple(
+        Seat(part.motion if part.placed else None, part.confidence, part.reason, part.name, part.observed)
+        for part in parts.values()
+    )
+    scene = replace(scene, labels=tuple(parts), parts=clouds, wholes={})
+    settings = replace(assembler.settings, clearance=0.0)  # the targets have theirs already
+    placed = place(scene, Proposal(now.plan.method, seats, designed=True), surface, settings, 0.0, built)
+    return replace(now.plan, parts=placed.parts, order=placed.order, warnings=placed.warnings)
