@@ -35,6 +35,7 @@ setup(
         "console_scripts": [
             f"part-assembly = {NAME}.cli.main:main",
             f"assembler = {NAME}.ros.assembler_node:main",
+            f"label_cloud = {NAME}.ros.label_cloud:main",
             f"parts_publisher = {NAME}.ros.parts_publisher:main",
         ]
     },

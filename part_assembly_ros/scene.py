@@ -47,8 +47,9 @@ class Scene:
             raise InputError(f"no valid point in part {', '.join(empty)}")
         if (count := sum(map(len, parts))) > MOST_POINTS:
             raise InputError(f"the parts have {count:,} points; the limit is {MOST_POINTS:,}")
-        rest = finite_points(np.empty((0, 3)) if background is None else background, "the background")
-        rest = rest[np.random.default_rng(0).choice(len(rest), min(len(rest), BACKGROUND_POINTS), replace=False)]
+        rest = background_sample(
+            finite_points(np.empty((0, 3)) if background is None else background, "the background")
+        )
         return cls(tuple(map(int, labels)), parts, rest, np.array(viewpoint, dtype=float))
 
     def only(self, indices: list[int]) -> Scene:
@@ -62,6 +63,10 @@ class Scene:
     def usable(self) -> list[int]:
         """The parts that have a shape to speak of."""
         return [i for i, part in enumerate(self.parts) if len(part) >= FEWEST_POINTS and part.box.size[1] > 1e-6]
+
+
+def background_sample(points: np.ndarray) -> np.ndarray:
+    return points.take(np.random.default_rng(0).choice(len(points), min(len(points), BACKGROUND_POINTS), False), 0)
 
 
 def finite_points(values: ArrayLike, name: str) -> np.ndarray:

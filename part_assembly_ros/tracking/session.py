@@ -21,13 +21,10 @@ from .progress import BUMPED, Progress
 class Session:
     """Holds one plan at a time. A call that raises leaves it as it was."""
 
-    def __init__(self) -> None:
+    def __init__(self, plans: int = 0) -> None:
         self.progress: Progress | None = None
-        self.plans = 0
+        self.plans = plans  # made so far; it numbers them
         self.tried: list[Sighting] = []  # strays that were found to have no place
-
-    def clear(self) -> None:
-        self.progress, self.tried = None, []
 
     def see(self, assembler: Assembler, scene: Scene, surface: WorkSurface, stamp: int) -> None:
         may_plan = not assembler.settings.on_request

@@ -1,0 +1,40 @@
+"""The settings as command-line flags."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from ..settings import Settings
+
+TRUTH = {"true": True, "false": False}
+
+
+def declare_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings", "The same as the node's. A flag overrides the params file.")
+    group.add_argument("--params-file", metavar="FILE", help="A ROS 2 params file.")
+    for spec in fields(Settings):
+        kind, options = type(spec.default), {"metavar": "|".join(spec.metadata["choices"]) or spec.name.upper()}
+        extra: dict[str, Any] = {"type": kind}
+        if kind is bool:
+            extra = {
+                "type": lambda word: TRUTH.get(word.lower(), word),
+                "nargs": "?",
+                "const": True,
+                "metavar": "true|false",
+            }
+        elif kind is tuple:
+            extra = {"type": int, "nargs": "*", "metavar": "LABEL"}
+        group.add_argument(f"--{spec.name.replace('_', '-')}", help=spec.metadata["meaning"], **(options | extra))
+    parser.add_argument("--unit", choices=["m", "cm", "mm", "in"], help="of the files (default: their own, else m)")
+
+
+def chosen_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that the user gave, checked."""
+    from ..io.params import read_params, settings_in
+
+    values = settings_in(read_params(arguments.params_file)) if arguments.params_file else {}
+    values |= {spec.name: value for spec in fields(Settings) if (value := getattr(arguments, spec.name)) is not None}
+    Settings.of(values)
+    return values

@@ -1,0 +1,69 @@
+"""A plan as a table for people and as JSON for programs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..plan import PartPlan, Plan
+
+FORMAT = 1
+
+
+def table(plan: Plan, names: dict[int, str] | None = None) -> str:
+    rows = [
+        ["step", "part", "name", "state", "confidence", "target x y z (m)", "roll pitch yaw (deg)", "approach from"]
+    ]
+    for label in [*plan.order, *(label for label in plan.parts if label not in plan.order)]:
+        part = plan.parts[label]
+        name = part.name or (names or {}).get(label, "")
+        state = part.state + ", hold" * part.second_hand + ", flip" * part.flip
+        step = str(plan.order.index(label) + 1) if part.placed else "-"
+        rows.append([step, str(label), name, state, f"{part.confidence:.2f}", *_target(part)])
+    columns = [column for column in zip(*rows) if any(column[1:])]
+    lines = [
+        "  ".join(cell.ljust(max(map(len, column))) for cell, column in zip(row, columns)) for row in zip(*columns)
+    ]
+    return "\n".join([*map(str.rstrip, lines), "", summary(plan), *plan.notes, *(f"warning: {d}" for d in plan.doubts)])
+
+
+def summary(plan: Plan) -> str:
+    return f"{len(plan.order)} of {len(plan.parts)} parts placed by {plan.method} in {plan.seconds:.2f} s"
+
+
+def _target(part: PartPlan) -> list[str]:
+    if not part.placed:
+        return ["", "", ""]
+    turn = part.target[:3, :3]
+    pitch = np.arctan2(-turn[2, 0], np.hypot(turn[0, 0], turn[1, 0]))
+    heading = np.arctan2(turn[1, 0], turn[0, 0]) if np.hypot(turn[0, 0], turn[1, 0]) > 1e-3 else 0.0
+    roll = (Rotation.from_euler("ZY", [heading, pitch]).inv() * Rotation.from_matrix(turn)).as_rotvec()[0]
+    way = part.approach / (np.linalg.norm(part.approach) or 1)
+    return [
+        " ".join(f"{value:6.3f}" for value in part.target[:3, 3].round(3) + 0.0),
+        " ".join(f"{value:4.0f}" for value in np.degrees([roll, pitch, heading]).round() + 0.0),
+        "above" if way[2] > 0.99 else " ".join(f"{value:.2f}" for value in way.round(2) + 0.0) if way.any() else "",
+    ]
+
+
+def as_json(plan: Plan, names: dict[int, str] | None = None) -> dict[str, Any]:
+    parts = {
+        str(label): {
+            "name": part.name or (names or {}).get(label, ""),
+            "state": part.state,
+            "placed": part.placed,
+            "reason": part.reason,
+            "confidence": part.confidence,
+            "observed": part.observed.tolist(),
+            "target": part.target.tolist(),
+            "motion": part.motion.tolist(),
+            "approach": part.approach.tolist(),
+            "second_hand": part.second_hand,
+            "flip": part.flip,
+        }
+        for label, part in plan.parts.items()
+    }
+    facts = {"method": plan.method, "seconds": plan.seconds, "notes": list(plan.notes), "warnings": plan.doubts}
+    return {"format": FORMAT, **facts, "order": plan.order, "parts": parts}

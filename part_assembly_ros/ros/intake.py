@@ -1,0 +1,47 @@
+"""From a serialised cloud to a prepared scene in the output frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rclpy.serialization import deserialize_message
+from rclpy.time import Time
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+
+from ..errors import InputError
+from ..geometry.rigid import moved
+from ..preparation.prepare import prepare
+from ..preparation.work_surface import WorkSurface
+from ..scene import Scene, background_sample
+from ..settings import Settings
+from .clouds import read_cloud
+from .frames import Frames
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    header: Header  # the output frame, and the cloud's stamp
+    scene: Scene
+    surface: WorkSurface
+
+    @property
+    def stamp(self) -> int:
+        return Time.from_msg(self.header.stamp).nanoseconds
+
+
+def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "") -> Observation:
+    """`held_frame` is that of a plan that is under way, which keeps it."""
+    message = deserialize_message(data, PointCloud2)
+    source, stamp = message.header.frame_id.lstrip("/"), Time.from_msg(message.header.stamp).nanoseconds
+    if not source:
+        raise InputError("the cloud has no frame: its header's frame_id is empty")
+    cloud = read_cloud(message, settings.label_field, settings.ignore_labels)
+    output = held_frame or settings.fixed_frame.lstrip("/") or frames.root_of(source)
+    output_from_cloud = frames.lookup(output, source, stamp)
+    site = frames.lookup(output, settings.site_frame.lstrip("/"), stamp) if settings.site_frame else None
+    parts = {label: moved(output_from_cloud, points) for label, points in cloud.parts.items()}
+    scene = Scene.of(parts, moved(output_from_cloud, background_sample(cloud.background)), output_from_cloud[:3, 3])
+    return Observation(
+        Header(frame_id=output, stamp=message.header.stamp), *prepare(scene, site, "optical" not in output)
+    )

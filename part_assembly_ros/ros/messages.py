@@ -1,0 +1,109 @@
+"""A plan's progress as the messages of the output topics."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PoseArray, TransformStamped
+from rclpy.time import Time
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
+from visualization_msgs.msg import MarkerArray
+
+from ..geometry.rigid import moved
+from ..io.colours import colour_of
+from ..plan import PartPlan
+from ..tracking.progress import Progress
+from .clouds import cloud_message
+from .markers import markers
+from .poses import pose_of, transform_of, vector_of
+
+TOPICS = {
+    "observed": Detection3DArray,
+    "targets": Detection3DArray,
+    "poses": PoseArray,
+    "approach_poses": PoseArray,
+    "states": DiagnosticArray,
+    "cloud": PointCloud2,
+    "markers": MarkerArray,
+}
+
+
+def outputs(progress: Progress | None, header: Header) -> dict[str, Any]:
+    """A message for each topic; empty ones where there is no plan."""
+    if progress is None:
+        empty = {name: kind(header=header) for name, kind in TOPICS.items() if name != "markers"}
+        return empty | {"cloud": assembled([], header), "markers": markers(None, header)}
+    plan = progress.shown
+    parts = list(plan.parts.values())
+
+    def last_seen(part: PartPlan) -> Header:
+        return Header(frame_id=header.frame_id, stamp=Time(nanoseconds=progress.stamps[part.label]).to_msg())
+
+    observed = [detection(part, part.observed, last_seen(part), part.covariance) for part in parts]
+    targets = [detection(plan.parts[label], plan.parts[label].target, header) for label in plan.order]
+    return {
+        "observed": Detection3DArray(header=header, detections=observed),
+        "targets": Detection3DArray(header=header, detections=targets),
+        "poses": PoseArray(header=header, poses=[pose_of(part.target) for part in parts]),
+        "approach_poses": PoseArray(header=header, poses=[pose_of(part.approach_pose) for part in parts]),
+        "states": DiagnosticArray(header=header, status=[state(part, progress) for part in parts]),
+        "cloud": assembled(parts, header),
+        "markers": markers(plan, header),
+    }
+
+
+def detection(part: PartPlan, pose: np.ndarray, header: Header, covariance: np.ndarray | None = None) -> Detection3D:
+    result = ObjectHypothesisWithPose()
+    result.hypothesis.class_id, result.hypothesis.score, result.pose.pose = part.name, part.confidence, pose_of(pose)
+    if covariance is not None:
+        result.pose.covariance = np.array(covariance, dtype=np.float64).ravel()
+    message = Detection3D(header=header, id=str(part.label), results=[result])
+    message.bbox.center, message.bbox.size = pose_of(pose @ part.box.pose), vector_of(part.box.size)
+    return message
+
+
+def key_values(**values: object) -> list[KeyValue]:
+    return [KeyValue(key=k, value=str(v).lower() if isinstance(v, bool) else str(v)) for k, v in values.items()]
+
+
+def state(part: PartPlan, progress: Progress) -> DiagnosticStatus:
+    name = progress.state(part)
+    values = key_values(
+        plan=progress.number,
+        step=progress.plan.order.index(part.label) + 1 if part.placed else 0,
+        second_hand=bool(part.second_hand),
+        flip=bool(part.flip),
+        visible=part.label not in progress.hidden,
+        reason=part.reason,
+    )
+    level = DiagnosticStatus.OK if name in ("pending", "done") else DiagnosticStatus.WARN
+    return DiagnosticStatus(level=level, name=str(part.label), message=name, values=values)
+
+
+def assembled(parts: list[PartPlan], header: Header) -> PointCloud2:
+    """The best guess, placed or not."""
+    points = np.vstack([np.empty((0, 3)), *(moved(part.guess @ part.observed, part.points) for part in parts)])
+    counts, colours = (
+        [len(part.points) for part in parts],
+        np.reshape([colour_of(i) for i in range(len(parts))], (-1, 3)),
+    )
+    return cloud_message(
+        header, points, np.repeat([part.label for part in parts], counts), np.repeat(colours, counts, 0)
+    )
+
+
+def frames(progress: Progress | None, parent: str, prefix: str) -> list[TransformStamped]:
+    """Without stamps. Only a placed part has a target, and only one with a clear move an approach."""
+    found = []
+    for label, part in progress.shown.parts.items() if progress else ():
+        poses = {"observed": part.observed, "target": part.target, "approach": part.approach_pose}
+        for kind, pose in list(poses.items())[: 1 + part.placed + bool(part.approach.any())]:
+            child = f"{prefix}assembly/part_{label}/{kind}"
+            found.append(
+                TransformStamped(header=Header(frame_id=parent), child_frame_id=child, transform=transform_of(pose))
+            )
+    return found
