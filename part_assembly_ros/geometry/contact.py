@@ -22,8 +22,8 @@ class Body:
     pose: np.ndarray  # (4, 4) of the part's box
 
     @classmethod
-    def of(cls, part: Surface) -> Body:
-        return cls(solid_of(part), part.box.pose)
+    def of(cls, part: Surface, noise: float) -> Body:
+        return cls(solid_of(part, noise), part.box.pose)
 
     def moved(self, motion: np.ndarray) -> Body:
         return Body(self.solid, motion @ self.pose)

@@ -20,9 +20,10 @@ from .surface import Surface
 
 MOST_POINTS = 6000  # a denser part is thinned: contact is then still resolved to well under a percent of its size
 MOST_PROBES = 2500
+BLOCKERS = 32  # nearest points that a ball must not hold
 CONSULTED = 6  # nearest points whose balls decide a query
-SMALLEST_BALL = 2.5  # point spacings: a smaller one along a box axis could be slipping through a gap in the sampling
-WIDEST_GAP = 1.5  # point spacings: no place on the surface is farther from a point
+SMALLEST_BALL = 2.5  # point spacings: a smaller one could be slipping through a gap in the sampling
+WIDEST_GAP = 2.0  # point spacings: no place on the surface is farther from a point
 EDGE_PROBES = np.vstack(
     [
         a + np.linspace(0, 1, 12)[:, None] * (b - a)
@@ -41,30 +42,24 @@ class Solid(NamedTuple):
     bend: np.ndarray  # (N, 4) their curvatures; negative where there is no ball
     half: np.ndarray  # (3,) of the box
     spacing: float
-    noise: float  # the points' scatter about the surface
     probes: np.ndarray  # (M, 3) what is tested against other solids, in random order
 
 
-def solid_of(part: Surface) -> Solid:
+def solid_of(part: Surface, noise: float) -> Solid:
+    """`noise` is the deviation of the points from the surface."""
     box = part.box
     if len(part) > MOST_POINTS:
         rows = part.sample_rows(MOST_POINTS)
         part = Surface(part.points[rows], part.normals[rows] if "normals" in vars(part) else None)
         part.box = box
-    points, rows = box.local(part.points), part.neighbours[1]
-    noise = scatter_of(part)
+    points, rows = box.local(part.points), nearest(part.tree, part.points, min(BLOCKERS, len(part)))[1]
     facing, bend = _balls(points, part.normals @ box.axes, rows, part.spacing, 2 * noise)
-    solid = Solid(tree_of(points), points, facing, bend, box.size / 2, part.spacing, noise, points)
+    solid = Solid(tree_of(points), points, facing, bend, box.size / 2, part.spacing, points)
     # Random points miss the corners, which are what collides first. A corner that is within the solid is added.
     edges = EDGE_PROBES * box.size
     near = signed_distances(solid, edges) < 0.02 * part.spacing
     probes = np.vstack([points[part.sample_rows(MOST_PROBES)], edges[near & _has_support(solid, edges)]])
     return solid._replace(probes=np.random.default_rng(0).permutation(probes))
-
-
-def scatter_of(part: Surface) -> float:
-    """The deviation of the points' noise."""
-    return _scatter(part.points, nearest(part.tree, part.sample(100), min(16, len(part)))[1])
 
 
 @kernel
@@ -130,43 +125,15 @@ def _balls(
     for i in range(len(points)):
         for axis in range(3):
             facing[i, 3, axis], facing[i, axis, axis] = normals[i, axis], np.copysign(1.0, normals[i, axis])
+        thin = False
         for j in rows[i, 1:]:
+            thin |= normals[i, 0] * normals[j, 0] + normals[i, 1] * normals[j, 1] + normals[i, 2] * normals[j, 2] < -0.6
             dx, dy, dz = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
             reach = 2 / (dx * dx + dy * dy + dz * dz + 1e-300)
             for k in range(4):
                 rise = dx * facing[i, k, 0] + dy * facing[i, k, 1] + dz * facing[i, k, 2]
                 bend[i, k] = max(bend[i, k], (rise - slack) * reach)
-        for axis in range(3):
-            if bend[i, axis] * SMALLEST_BALL * spacing > 1:
-                bend[i, axis] = -1
+        for k in range(3 + thin):  # along its normal a small ball is a crease, unless that normal may be the wrong way
+            if bend[i, k] * SMALLEST_BALL * spacing > 1:
+                bend[i, k] = -1
     return facing, bend
-
-
-@kernel
-def _scatter(points: np.ndarray, rows: np.ndarray) -> float:
-    """The noise's deviation, from the plane that fits a share of each neighbourhood best.
-
-    A least-squares plane would take the two faces of a thin board for noise.
-    """
-    count = rows.shape[1]
-    if count < 12:
-        return 0.0
-    least, heights = np.full(len(rows), np.inf), np.empty(count)
-    for i in range(len(rows)):
-        origin = points[rows[i, 0]]
-        for k in range(3, count - 1):
-            a, b = points[rows[i, k]], points[rows[i, k + 1]]
-            p, q, r = a[0] - origin[0], a[1] - origin[1], a[2] - origin[2]
-            s, t, u = b[0] - origin[0], b[1] - origin[1], b[2] - origin[2]
-            x, y, z = q * u - r * t, r * s - p * u, p * t - q * s
-            length = np.sqrt(x * x + y * y + z * z)
-            if length > 0:
-                for m in range(count):
-                    other = points[rows[i, m]]
-                    height = abs((other[0] - origin[0]) * x + (other[1] - origin[1]) * y + (other[2] - origin[2]) * z)
-                    while m > 0 and heights[m - 1] > height:
-                        heights[m], m = heights[m - 1], m - 1
-                    heights[m] = height
-                least[i] = min(least[i], heights[count // 2] / length)
-    typical = np.median(least)
-    return 2.3 * typical if np.isfinite(typical) else 0.0  # the factor makes Gaussian noise come out at its deviation

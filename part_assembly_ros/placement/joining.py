@@ -8,6 +8,7 @@ import numpy as np
 
 from ..geometry.contact import Body
 from ..geometry.rigid import motion_of
+from ..geometry.scatter import scatter
 from ..methods.protocol import Proposal
 from ..scene import Scene
 from ..settings import Settings
@@ -53,8 +54,10 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
         return Verdicts(None, confidences, reasons | dict.fromkeys(seats, alone))
 
     members = list(seats)
-    proposed = [Body.of(proposal.seats[i].whole or scene.whole(i)).moved(seats[i]) for i in members]
-    limits = Tolerances.of(proposed, settings.clearance, settings.approach_distance)
+    shapes = [proposal.seats[i].whole or scene.whole(i) for i in members]
+    noise = scatter(shapes)
+    proposed = [Body.of(shape, noise).moved(seats[i]) for i, shape in zip(members, shapes)]
+    limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
     apart, bodies = settings.collision_free and (not proposal.designed or settings.clearance > 0), proposed
     if apart:
         bodies = separated(bodies, limits)

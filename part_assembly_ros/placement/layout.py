@@ -99,6 +99,6 @@ def surroundings(
     clutter = clutter[surface.heights(clutter) > max(2 * surface.thickness, 2 * joined.limits.touch)]
     return Surroundings(
         [body.moved(back @ inverse(motion)) for body, motion in zip(joined.bodies, joined.motions) if waiting],
-        [Body.of(scene.whole(index)).moved(back) for index in usable],
+        [Body.of(scene.whole(index), joined.limits.noise).moved(back) for index in usable],
         moved(back, clutter),
     )

@@ -22,15 +22,17 @@ class Tolerances:
     """Metres."""
 
     diagonal: float
+    noise: float
     keep: float  # the least gap between two parts: negative, unless a clearance is asked for
     touch: float  # the widest gap that is still a contact
     step: float
     approach: float
 
     @classmethod
-    def of(cls, bodies: Sequence[Body], clearance: float = 0.0, approach: float = 0.0) -> Tolerances:
+    def of(cls, bodies: Sequence[Body], noise: float, clearance: float = 0.0, approach: float = 0.0) -> Tolerances:
         points = np.vstack([body.points[:300] for body in bodies])
         diagonal = float(np.linalg.norm(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0)))
-        noise = NOISE_REACH * float(np.median([body.solid.noise for body in bodies]))
-        keep = clearance - noise if clearance else -max(SINKING * diagonal, noise)
-        return cls(diagonal, keep, clearance + TOUCHING * diagonal, STEP * diagonal, approach or APPROACH * diagonal)
+        keep = clearance - NOISE_REACH * noise if clearance else -max(SINKING * diagonal, NOISE_REACH * noise)
+        return cls(
+            diagonal, noise, keep, clearance + TOUCHING * diagonal, STEP * diagonal, approach or APPROACH * diagonal
+        )

@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ..geometry.contact import Body, collides, facing, gap, slide_clear
+from ..geometry.scatter import scatter
 from ..geometry.surface import Surface
 
 
 def compile_placement() -> None:
-    body = Body.of(Surface(np.random.default_rng(0).random((50, 3))))
+    part = Surface(np.random.default_rng(0).random((50, 3)))
+    body = Body.of(part, scatter([part]))
     gap(body, body)
     facing(body, body, 0.1)
     slide_clear(body, body, np.eye(3), 0.0, 0.1)

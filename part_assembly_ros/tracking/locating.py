@@ -8,30 +8,26 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.icp import register
-from ..geometry.neighbours import nearest
 from ..geometry.normals import VIEWS
 from ..geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
-from ..geometry.solid import scatter_of
+from ..geometry.solid import Solid, signed_distances, solid_of
 from ..geometry.surface import Surface
 
 FINE_POINTS, COARSE_POINTS = 400, 48
-FINALISTS = 6
+FINALISTS = 4
 FITS = 0.9  # share of a cloud's points that must lie on the part
 TIE = 0.03  # of that share: poses this close fit alike, as a symmetric part's do, and the least turn is taken
+NUDGE = 0.05  # of the part's length: the farthest that it is looked for around a pose
 FILLS = 0.6  # of the part's length and width that a cloud must span before it can say that the part has moved
 
 
 class Sighting:
     """One mask of a new cloud."""
 
-    def __init__(self, label: int, part: Surface) -> None:
-        self.label = label
+    def __init__(self, label: int, part: Surface, noise: float) -> None:
+        self.label, self.noise = label, noise
         self.cloud = Surface(np.random.default_rng(0).permutation(part.sample(2000)))
         self.points = self.cloud.points[:FINE_POINTS]
-
-    @cached_property
-    def noise(self) -> float:
-        return scatter_of(self.cloud)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,27 +39,25 @@ class Fix:
 class Shape:
     """A planned part's surface, in its own frame."""
 
-    def __init__(self, points: np.ndarray) -> None:
-        self.surface = Surface(points)
+    def __init__(self, points: np.ndarray, noise: float) -> None:
+        self.surface, self.noise = Surface(points), noise
         self.length = float(self.surface.box.size[0])
 
     @cached_property
-    def noise(self) -> float:
-        return scatter_of(self.surface)
+    def solid(self) -> Solid:
+        return solid_of(self.surface, self.noise)
 
     def slack(self, sighting: Sighting) -> float:
         """How far off the surface a point of this part may seem."""
-        return 2.5 * float(np.hypot(self.noise, sighting.noise)) + 0.3 * self.surface.spacing
+        return 2.5 * float(np.hypot(self.noise, sighting.noise)) + 0.4 * self.surface.spacing
 
     def bears(self, sighting: Sighting, part_from_world: np.ndarray) -> np.ndarray:
         """(K, N): which of the sighting's points each of (K, 4, 4) motions lays on the surface."""
-        slack, surface = self.slack(sighting), self.surface
-        points = moved(part_from_world, sighting.points).reshape(-1, 3)
-        # The rim of a thin part has few points, but its box says exactly where it ends.
-        near = (np.abs(surface.box.local(points)) < surface.box.size / 2 + slack).all(1)
-        distances, rows = nearest(surface.tree, points[near], 3, slack + 2 * surface.spacing)
-        heights = np.abs(((points[near, None] - surface.points[rows]) * surface.normals[rows]).sum(2))
-        near[near] = ((rows >= 0) & (np.minimum(heights, distances) < slack)).any(1)
+        slack, solid = self.slack(sighting), self.solid
+        points = moved(inverse(self.surface.box.pose) @ part_from_world, sighting.points).reshape(-1, 3)
+        near = (np.abs(points) < solid.half + slack).all(1)
+        distances = signed_distances(solid, points[near])
+        near[near] = (distances < slack) & (distances > -slack - solid.spacing)
         return near.reshape(len(part_from_world), -1)
 
     def shares(self, sighting: Sighting, part_from_world: np.ndarray) -> np.ndarray:
@@ -73,7 +67,7 @@ class Shape:
         """The part at `pose`, or nudged from there by what the sighting shows; None if it is not there."""
         start, box, slack = inverse(pose), self.surface.box, self.slack(sighting)
         local = box.local(moved(start, sighting.cloud.points))
-        if (np.abs(local) > box.size / 2 + slack + 0.05 * self.length).any(1).mean() > 1 - FITS:
+        if (np.abs(local) > box.size / 2 + slack + NUDGE * self.length).any(1).mean() > 1 - FITS:
             return None
         share = float(self.shares(sighting, start[None])[0])
         if share > 1 - TIE and (np.abs(local) > box.size / 2 + slack).any(1).mean() < 0.004:
@@ -83,29 +77,36 @@ class Shape:
             starts = self.box_starts(sighting)
             starts = np.stack([start, starts[np.einsum("kij,ji->k", starts[:, :3, :3], pose[:3, :3]).argmax()]])
         fix = self.best(sighting, starts, pose)
-        if fix is None or self.distance(fix.pose, pose) < slack:
-            return Fix(pose, share) if share >= FITS else fix
-        return fix if self.distance(fix.pose, pose) < 0.1 * self.length else None
+        shift = self.distance(fix.pose, pose) if fix else np.inf
+        if share >= FITS and (not fix or shift < slack or fix.share < share + 0.004):
+            return Fix(pose, share)
+        return fix if shift < 2 * NUDGE * self.length else None
 
     def anywhere(self, sighting: Sighting, last: np.ndarray) -> Fix | None:
         """The part wherever the sighting is; of poses that fit alike, the one that is least turned from `last`."""
         if not self.filled_by(sighting):
             return None
         scales = self.length * np.geomspace(0.06, 0.01, 6)
-        for starts in self.box_starts, self.blind_starts:
-            rough = register(sighting.points[:COARSE_POINTS], self.surface, starts(sighting), scales)
+        for propose in self.box_starts, self.blind_starts:
+            starts = propose(sighting)
+            rough = register(sighting.points[:COARSE_POINTS], self.surface, starts, scales)
             misses = np.minimum(rough.residuals, 0.03 * self.length).mean(1) / self.slack(sighting)
             turns = np.einsum("kij,ji->k", rough.motions[:, :3, :3], last[:3, :3])
-            if fix := self.best(sighting, rough.motions[np.argsort(misses - 0.02 * turns)[:FINALISTS]], last):
+            finalists = np.argsort(misses - 0.02 * turns)[:FINALISTS]
+            if fix := self.best(sighting, np.concatenate([rough.motions[finalists], starts[finalists]]), last):
                 return fix
         return None
 
     def best(self, sighting: Sighting, starts: np.ndarray, last: np.ndarray) -> Fix | None:
         scales = self.slack(sighting) * np.array([3, 2, 1.5, 1, 0.7, 0.5])
-        motions = self.boxed_in(sighting, register(sighting.points, self.surface, starts, scales).motions)
+        motions = self.boxed_in(
+            sighting, np.concatenate([starts, register(sighting.points, self.surface, starts, scales).motions])
+        )
         shares = self.shares(sighting, motions)
         turns = np.einsum("kij,ji->k", motions[:, :3, :3], last[:3, :3])
-        chosen = np.where(shares > shares.max() - TIE, turns.round(1) + shares, -np.inf).argmax()
+        tied = shares > shares.max() - TIE
+        refined = np.arange(len(motions)) >= len(starts)
+        chosen = np.where(tied & (turns > turns[tied].max() - 0.3), shares + 0.004 * refined, -1).argmax()
         return Fix(inverse(motions[chosen]), float(shares[chosen])) if shares[chosen] >= FITS else None
 
     def boxed_in(self, sighting: Sighting, motions: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..geometry.rigid import inverse, moved
+from ..geometry.scatter import scatter
+from ..geometry.surface import Surface
 from ..plan import PartPlan, Plan
 from ..scene import Scene
 from .locating import FITS, Fix, Shape, Sighting
@@ -37,7 +39,8 @@ class Progress:
         points = np.vstack(
             [moved(part.target, part.points) for part in plan.parts.values() if part.placed or not targets]
         )
-        shapes = {label: Shape(part.points) for label, part in plan.parts.items()}
+        noise = scatter([Surface(part.points) for part in plan.parts.values()])
+        shapes = {label: Shape(part.points, noise) for label, part in plan.parts.items()}
         return cls(
             plan,
             number,
@@ -65,7 +68,8 @@ class Progress:
 
     def after(self, scene: Scene, stamp: int) -> Progress:
         """Brought up to date with a new cloud, whose labels need not be the plan's."""
-        fixes, strays = self.recognise([Sighting(label, part) for label, part in zip(scene.labels, scene.parts)])
+        noise = scatter(scene.parts)
+        fixes, strays = self.recognise([Sighting(label, part, noise) for label, part in zip(scene.labels, scene.parts)])
         parts, withdrawn, begun = dict(self.plan.parts), self.withdrawn, self.begun
         for label, fix in fixes.items():
             part, shape = parts[label], self.shapes[label]

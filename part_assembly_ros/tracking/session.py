@@ -44,7 +44,8 @@ class Session:
         elif may_plan and fresh and (other_scene or not now.begun):
             plan, self.tried = assembler.plan(scene, surface), now.strays
             sure = {label for label in plan.order if plan.parts[label].confidence >= SURE}
-            if sure & {stray.label for stray in now.strays} or (other_scene and unseen and not now.begun):
+            gains = sure & {stray.label for stray in now.strays} and (other_scene or len(plan.order) > len(now.targets))
+            if gains or (other_scene and unseen and not now.begun):
                 self.adopt(plan, stamp)
             else:
                 self.progress = now
