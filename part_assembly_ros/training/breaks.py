@@ -12,13 +12,13 @@ from scipy.spatial import cKDTree
 from ..errors import InputError
 from ..geometry.rigid import carrying, moved
 from ..geometry.thinning import cell_means, spread_out
-from .breaks_cracks import LATTICE, Cracked, surface_points
+from .breaks_cracks import DEPTH, LATTICE, MARGIN, NORMAL, PIECE, Cracked, surface_points
 from .breaks_shapes import AXIS, SHAPES, random_axes, signed_distance
 
 OCTAVES = np.array([0.7, 0.33, 0.16, 0.08, 0.045])  # the sizes of a crack's facets, in an object 2 wide
 SKIN_DEPTH = 0.002  # deeper than this, a surface point lies on a crack
 CRUMB = 40  # points; a piece with fewer is swept away
-SAMPLINGS = ("random", "even", "cells", "uneven")
+SAMPLINGS = ("random", "even", "cells", "uneven", "vertices")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Recipe:
     erosion: float = 0.0  # pitted faces
     noise: float = 0.0
     distortion: float = 0.0  # a scanner's smooth error over a piece
+    dropout: float = 0.0  # the share of points that the scanner loses
     sampling: str = "random"  # one of SAMPLINGS
 
 
@@ -47,6 +48,8 @@ class Broken:
     """The pieces, largest first, in their assembled poses."""
 
     points: list[np.ndarray]  # each (N, 3), metres
+    exact: list[np.ndarray]  # the same without noise
+    normals: list[np.ndarray]  # unit, outward
     on_crack: list[np.ndarray]  # each (N,) bool
     spacing: float  # metres
 
@@ -74,15 +77,22 @@ def break_object(recipe: Recipe, rng: np.random.Generator) -> Broken:
     spacing = np.sqrt(area / recipe.points)
     solid = solid._replace(bevel=recipe.bevel * spacing, erosion=recipe.erosion * spacing)
     rows = surface_points(solid, recipe.points * (1 if recipe.sampling == "random" else 3), rng)[0]
-    edges = glance[glance[:, 4] > SKIN_DEPTH]
-    for centre in edges[np.argsort(edges[:, 4])[: recipe.chips]]:
+    edges = glance[glance[:, DEPTH] > SKIN_DEPTH]
+    for centre in edges[np.argsort(edges[:, DEPTH])[: recipe.chips]]:
         chip(rows, centre, rng.uniform(2, 5) * spacing)
-    scans = [scanned(rows[rows[:, 3] == i], recipe, spacing, rng) for i in range(recipe.pieces)]
+    scans = [scanned(rows[rows[:, PIECE] == i], recipe, spacing, rng) for i in range(recipe.pieces)]
     scans = sorted((scan for scan in scans if len(scan) >= CRUMB), key=len, reverse=True)
     for _ in range(min(recipe.missing, len(scans) - 1)):
         del scans[rng.integers(1, len(scans))]
     metres = recipe.diagonal / np.linalg.norm(np.ptp(glance[:, :3], axis=0))
-    return Broken([metres * s[:, :3] for s in scans], [s[:, 4] > SKIN_DEPTH for s in scans], metres * spacing)
+    exact, normals = [metres * scan[:, :3] for scan in scans], [scan[:, NORMAL:] for scan in scans]
+    return Broken(
+        [points + rng.normal(0, recipe.noise * spacing * metres, points.shape) for points in exact],
+        exact,
+        [normal / (np.linalg.norm(normal, axis=1, keepdims=True) + 1e-12) for normal in normals],
+        [scan[:, DEPTH] > SKIN_DEPTH for scan in scans],
+        metres * spacing,
+    )
 
 
 def cell_seeds(distance: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
@@ -94,14 +104,16 @@ def cell_seeds(distance: np.ndarray, recipe: Recipe, rng: np.random.Generator) -
         gaps = cKDTree(seeds).query(tries)[0]
         seeds = np.r_[seeds, tries[[gaps.argsort()[1] if rng.random() < recipe.inequality else gaps.argmax()]]]
     gaps = cKDTree(seeds).query(seeds, 2)[0][:, 1].clip(max=1)
-    seeds += rng.normal(size=seeds.shape) * 0.15 * gaps[:, None]  # off the wall, so that cracks run obliquely
+    seeds += (
+        rng.normal(size=seeds.shape) * rng.uniform(0.05, 0.35) * gaps[:, None]
+    )  # off the wall, so that cracks run obliquely
     return np.c_[seeds, recipe.inequality * gaps**2 * rng.uniform(-0.8, 0.8, len(seeds))]
 
 
 def chip(rows: np.ndarray, centre: np.ndarray, radius: float) -> None:
     """Dent the piece at `centre`: its points within the ball sink toward the surrounding material."""
     offsets = np.linalg.norm(rows[:, :3] - centre[:3], axis=1)
-    own = rows[:, 3] == centre[3]
+    own = rows[:, PIECE] == centre[PIECE]
     hit, around = own & (offsets < radius), own & (offsets < 2 * radius)
     if hit.any():
         inward = rows[around, :3].mean(0) - centre[:3]
@@ -119,11 +131,17 @@ def scanned(rows: np.ndarray, recipe: Recipe, spacing: float, rng: np.random.Gen
     elif recipe.sampling == "uneven":
         density = 0.33 + 0.17 * np.sin(rows[:, :3] @ rng.normal(0, 4, 3)) + rng.uniform(-0.06, 0.06)
         rows = rows[rng.random(len(rows)) < density]
-    pairs = cKDTree(rows[:, :3]).query_pairs(2.5 * spacing, output_type="ndarray")
+    elif recipe.sampling == "vertices":  # of a mesh: a row along every break's edge, and few on its face
+        on_crack = rows[:, DEPTH] > SKIN_DEPTH
+        edge = ~on_crack & (rows[:, MARGIN] < 0.3 * spacing)
+        kinds = (edge, 0.5), (~on_crack & ~edge, rng.uniform(0.55, 0.8)), (on_crack, rng.uniform(0.7, 1.3))
+        rows = np.vstack([rows[kind][spread_out(rows[kind, :3], gap * spacing)] for kind, gap in kinds])
+    rows = rows[rng.random(len(rows)) >= recipe.dropout]
+    pairs = cKDTree(rows[:, :3]).query_pairs(3 * spacing, output_type="ndarray")
     islands = connected_components(coo_matrix((np.ones(len(pairs)), pairs.T), (len(rows),) * 2), directed=False)[1]
     rows = rows[islands == np.bincount(islands).argmax()]
     waves = np.sin(rows[:, :3] @ rng.normal(0, 3, (3, 3)) + rng.uniform(0, 7, 3))
-    rows[:, :3] += spacing * (recipe.distortion * waves + recipe.noise * rng.normal(size=waves.shape))
+    rows[:, :3] += spacing * recipe.distortion * waves
     return rows
 
 
@@ -144,16 +162,17 @@ def random_recipe(rng: np.random.Generator) -> Recipe:
     return Recipe(
         shape=str(rng.choice(list(SHAPES), p=[0.45, 0.14, 0.09, 0.1, 0.15, 0.07])),
         pieces=pieces,
-        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(700), np.log(3500))), 9000, 36_000)),
+        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(600), np.log(3500))), 9000, 36_000)),
         roughness=rng.uniform(0.1, 0.45),
-        fineness=rng.uniform(0.62, 1.0),
+        fineness=rng.uniform(0.65, 1.08),
         inequality=rng.uniform(0, 1),
-        texture=sometimes(0.3, 0.008),
+        texture=sometimes(0.35, 0.016),
         chips=int(sometimes(0.4, 25)),
         missing=int(sometimes(0.4, 3)),
-        bevel=sometimes(0.4, 1.5),
-        erosion=sometimes(0.4, 0.4),
-        noise=sometimes(0.65, 0.6),
+        bevel=sometimes(0.3, 1.5),
+        erosion=sometimes(0.3, 0.4),
+        noise=sometimes(0.65, 0.5),
         distortion=sometimes(0.4, 0.3),
-        sampling=str(rng.choice(SAMPLINGS, p=[0.45, 0.2, 0.2, 0.15])),
+        dropout=sometimes(0.3, 0.5),
+        sampling=str(rng.choice(SAMPLINGS, p=[0.3, 0.1, 0.2, 0.1, 0.3])),
     )

@@ -17,6 +17,8 @@ from ..geometry.rigid import turn_xyz
 LATTICE = 16  # cells along a side of the periodic table of noise; a power of two
 STEP = 0.02  # along a line; a sliver thinner than this may be missed
 BISECTIONS = 8
+NUDGE = 0.002  # for the normals' finite differences
+PIECE, DEPTH, MARGIN, NORMAL, COLUMNS = 3, 4, 5, 6, 9  # of a surface point's row, after its place
 
 
 class Cracked(NamedTuple):
@@ -67,11 +69,11 @@ def _depth(distance: np.ndarray, x: float, y: float, z: float) -> float:
 
 
 @lean
-def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, float]:
-    """The piece that a point lies in, or -1, and its depth under the skin."""
+def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, float, float, float]:
+    """The piece that a point lies in, or -1; and how far it is from the skin, the crack and the nearer of the two."""
     depth = _depth(solid.distance, x, y, z)
     if depth < -3 * solid.texture:
-        return -1, depth
+        return -1, depth, np.inf, depth
     u, v, w, wear = x, y, z, 0.0
     for octave, amplitude in enumerate(solid.amplitudes):
         a, b, c = _noise(solid, octave, x, y, z)
@@ -89,8 +91,17 @@ def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, float]:
     for axis in range(3):
         apart += (seeds[first, axis] - seeds[second, axis]) ** 2
     margin = (next_least - least) / (2 * np.sqrt(apart))
-    gone = depth < 0 or margin < solid.erosion * wear or margin + depth < solid.bevel * (0.5 + wear)
-    return -1 if gone else first, depth
+    inside = min(depth, margin - solid.erosion * wear, margin + depth - solid.bevel * (0.5 + wear))
+    return first if inside > 0 else -1, depth, margin, inside
+
+
+@lean
+def _note(solid: Cracked, x: float, y: float, z: float, row: np.ndarray) -> None:
+    piece, row[DEPTH], row[MARGIN], inside = _owner(solid, x, y, z)
+    row[0], row[1], row[2], row[PIECE] = x, y, z, piece
+    for axis in range(3):
+        other, _, _, beside = _owner(solid, x + NUDGE * (axis == 0), y + NUDGE * (axis == 1), z + NUDGE * (axis == 2))
+        row[NORMAL + axis] = inside - (beside if other == piece else -abs(beside))
 
 
 @lean
@@ -103,28 +114,27 @@ def _crossings(solid: Cracked, starts: np.ndarray, strides: np.ndarray, steps: i
         for step in range(steps):
             here = _owner(solid, x + step * u, y + step * v, z + step * w)[0]
             if here != before and here >= 0 and count < len(found):
-                low, high, depth = step - 1.0, float(step), 0.0
+                low, high = step - 1.0, float(step)
                 for _ in range(BISECTIONS):
                     middle = (low + high) / 2
-                    owner, depth = _owner(solid, x + middle * u, y + middle * v, z + middle * w)
+                    owner = _owner(solid, x + middle * u, y + middle * v, z + middle * w)[0]
                     low, high = (low, middle) if owner == here else (middle, high)
-                found[count, 0], found[count, 1], found[count, 2] = x + high * u, y + high * v, z + high * w
-                found[count, 3], found[count, 4] = here, depth
+                _note(solid, x + high * u, y + high * v, z + high * w, found[count])
                 count += 1
             before = here
     return count
 
 
 def surface_points(solid: Cracked, count: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """`count` rows of x, y, z, piece and depth under the skin, and the area of all the pieces."""
-    batch, radius, lines, rows = 8000, 1.5, 0, np.empty((0, 5))
+    """`count` rows, whose normals are of no set length, and the area of all the pieces."""
+    batch, radius, lines, rows = 8000, 1.5, 0, np.empty((0, COLUMNS))
     while len(rows) < count:
         along, across = rng.normal(size=(2, batch, 3))
         along /= np.linalg.norm(along, axis=1, keepdims=True)
         across = np.cross(along, across)
         across *= radius * np.sqrt(rng.random((batch, 1)) / (across**2).sum(1, keepdims=True))
         starts = across - along * (radius + STEP * rng.random((batch, 1)))
-        found = np.empty((16 * batch, 5))
+        found = np.empty((16 * batch, COLUMNS))
         rows = np.r_[rows, found[: _crossings(solid, starts, STEP * along, int(2 * radius / STEP), found)]]
         lines += batch
     return rows[rng.permutation(len(rows))[:count]], 4 * np.pi * radius**2 * len(rows) / lines

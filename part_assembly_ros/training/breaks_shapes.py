@@ -55,7 +55,7 @@ def turned(rng: np.random.Generator, wall: float | None) -> np.ndarray:
 
 
 def pot(rng: np.random.Generator) -> np.ndarray:
-    return turned(rng, np.exp(rng.uniform(np.log(0.07), np.log(0.26))))
+    return turned(rng, np.exp(rng.uniform(np.log(0.08), np.log(0.3))))
 
 
 def bottle(rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,11 +16,12 @@ from ..methods.matching.descriptor import BEARINGS, CONSTANTS, HARMONICS, LAYERS
 from ..methods.matching.patches import CHANNELS, SECTORS, WIDTH, patches, steady_frames
 from ..methods.matching.scans import prepare
 from .breaks import Broken
+from .fit_matching_loop import Weights, descend, matrix
 
-FEATURES, POOLED = 64, 128  # the network's widths
-PAIRS_KEPT, OTHERS_KEPT = 900, 240  # of an object
+FEATURES, POOLED = 80, 160  # the network's widths
+PAIRS_KEPT, OTHERS_KEPT = 600, 120  # of an object
 PAIRS, OTHERS, OBJECTS = 96, 16, 4  # in a batch: of each object, and how many objects
-MATED = 1.4  # spacings between two keys that count as one place
+MATED = 1.6  # spacings between two keys that count as one place
 APART = 4.0  # spacings from which two keys count as different places
 TURNS = torch.arange(12) * (2 * torch.pi / 12)
 
@@ -28,6 +30,7 @@ TURNS = torch.arange(12) * (2 * torch.pi / 12)
 class Lesson:
     """Mated keys of one object, and some keys from anywhere on it."""
 
+    on_seam: bool  # the keys lie side by side, not face to face
     pairs: np.ndarray  # (2, SECTORS, P, WIDTH) float16
     places: np.ndarray  # (P, 3) spacings
     turns: np.ndarray  # (P,) the angle of one key's first axis in the other's frame
@@ -35,8 +38,8 @@ class Lesson:
     on_crack: np.ndarray  # (O,)
 
 
-def lesson_of(broken: Broken, rng: np.random.Generator) -> Lesson:
-    scans = prepare(broken.points)
+def lessons_of(broken: Broken, rng: np.random.Generator, folder: Path) -> list[Lesson]:
+    scans = prepare(broken.points, folder)
     frames = [steady_frames(scan, np.arange(len(scan.points))) for scan in scans.pieces]
     backs = [inverse(scan.scan_from_observed) for scan in scans.pieces]
     place = np.vstack([moved(back, s.points * scans.spacing) for back, s in zip(backs, scans.pieces)]) / scans.spacing
@@ -50,23 +53,26 @@ def lesson_of(broken: Broken, rng: np.random.Generator) -> Lesson:
             table[:, owner[chosen] == index] = patches(scan, rows, frames[index][rows], scans.noise)
         return table
 
-    pairs = cKDTree(place).query_pairs(MATED, output_type="ndarray")
-    pairs = pairs[(owner[pairs[:, 0]] != owner[pairs[:, 1]]) & (axes[pairs, 2].prod(1).sum(1) < -0.5)]
-    # Small pieces are the hard ones, and have the fewest keys.
-    favour = 1 / np.sqrt(np.bincount(owner)[owner[pairs]].min(1))
-    a, b = pairs[np.argsort(rng.exponential(size=len(pairs)) / favour)[:PAIRS_KEPT]].T
-    both = axes[a, :2] @ axes[b, :2].swapaxes(1, 2)
-    turns = np.arctan2(both[:, 0, 1] + both[:, 1, 0], both[:, 0, 0] - both[:, 1, 1])
-    others = rng.choice(len(place), OTHERS_KEPT)
-    nearest = cKDTree(np.vstack(broken.points) / scans.spacing).query(place[others])[1]
-    on_crack = np.concatenate(broken.on_crack)[nearest]
-    return Lesson(np.stack([inputs(a), inputs(b)]), place[a], turns, inputs(others), on_crack)
+    seams = np.concatenate([scan.on_seam for scan in scans.pieces])
+    near = cKDTree(place).query_pairs(MATED, output_type="ndarray")
+    near = near[owner[near[:, 0]] != owner[near[:, 1]]]
+    originals, lessons = cKDTree(np.vstack(broken.points) / scans.spacing), []
+    for on_seam, hand in (False, 1), (True, -1):
+        pairs = near[(seams[near] == on_seam).all(1) & (hand * axes[near, 2].prod(1).sum(1) < -0.6)]
+        if len(pairs) < PAIRS:
+            continue
+        # Small pieces are the hard ones, and have the fewest keys.
+        favour = 1 / np.sqrt(np.bincount(owner)[owner[pairs]].min(1))
+        a, b = pairs[np.argsort(rng.exponential(size=len(pairs)) / favour)[:PAIRS_KEPT]].T
+        both = axes[a, :2] @ axes[b, :2].swapaxes(1, 2) * [1, hand]
+        turns = np.arctan2(both[:, 0, 1] + both[:, 1, 0], both[:, 0, 0] - both[:, 1, 1])
+        others = rng.choice(len(place), OTHERS_KEPT)
+        on_crack = np.concatenate(broken.on_crack)[originals.query(place[others])[1]]
+        lessons.append(Lesson(on_seam, np.stack([inputs(a), inputs(b)]), place[a], turns, inputs(others), on_crack))
+    return lessons
 
 
-def initial_weights() -> dict[str, torch.Tensor]:
-    def matrix(*shape: int, gain: float = 1.0) -> torch.Tensor:
-        return torch.randn(shape) * gain / shape[-2] ** 0.5
-
+def initial_weights() -> Weights:
     weights = {"pooling": matrix(FEATURES, POOLED), "pooling_bias": torch.zeros(POOLED)}
     weights |= {"signature": matrix(POOLED, SIGNATURE), "bearing": matrix(HARMONICS - 1, FEATURES, BEARINGS)}
     weights |= {"crack": matrix(POOLED, 1, gain=0.1), "crack_bias": torch.zeros(1), "gains": torch.tensor([3.5, 3.0])}
@@ -74,18 +80,18 @@ def initial_weights() -> dict[str, torch.Tensor]:
         for part in "real", "imaginary":
             weights[f"{part}{layer}"] = matrix(HARMONICS, FEATURES if layer else WIDTH, FEATURES, gain=0.5)
         weights[f"bias{layer}"] = torch.zeros(FEATURES)
-    return {name: value.requires_grad_() for name, value in weights.items()}
+    return weights
 
 
 def mirrored(inputs: np.ndarray) -> np.ndarray:
     """The patches of the object's mirror image."""
     result = np.roll(inputs[::-1], 1, axis=0)
-    result[..., 3:-1:CHANNELS] *= -1
+    result[..., 3:-2:CHANNELS] *= -1
     return result
 
 
 def batch_of(lessons: Sequence[Lesson], rng: np.random.Generator) -> tuple[torch.Tensor, ...]:
-    inputs, places, turns, on_crack = [], [], [], []
+    inputs, places, turns, on_crack, hands = [], [], [], [], []
     for lesson in (lessons[i] for i in rng.choice(len(lessons), OBJECTS)):
         rows, others = rng.choice(len(lesson.turns), PAIRS, replace=False), rng.choice(OTHERS_KEPT, OTHERS)
         table = np.concatenate([*lesson.pairs[:, :, rows], lesson.others[:, others]], axis=1)
@@ -94,12 +100,15 @@ def batch_of(lessons: Sequence[Lesson], rng: np.random.Generator) -> tuple[torch
         places.append(lesson.places[rows])
         turns.append(lesson.turns[rows] * (-1 if mirror else 1))
         on_crack.append(lesson.on_crack[others])
-    return tuple(torch.from_numpy(x).float() for x in (np.hstack(inputs), *map(np.array, (places, turns, on_crack))))
+        hands.append(-1 if lesson.on_seam else 1)
+    return tuple(
+        torch.from_numpy(x).float() for x in (np.hstack(inputs), *map(np.array, (places, turns, on_crack, hands)))
+    )
 
 
-def loss_of(weights: dict[str, torch.Tensor], batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
+def loss_of(weights: Weights, batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
     """Three terms: finding the mate by its signature, finding it and its turn, and telling crack from skin."""
-    inputs, places, turns, on_crack = batch
+    inputs, places, turns, on_crack, hands = batch
     with torch.autocast("cpu", torch.bfloat16):
         logits, signatures, bearings = forward(weights, inputs)
     signatures = signatures.float().reshape(OBJECTS, -1, SIGNATURE)
@@ -107,6 +116,7 @@ def loss_of(weights: dict[str, torch.Tensor], batch: tuple[torch.Tensor, ...]) -
     one, two = slice(PAIRS), slice(PAIRS, 2 * PAIRS)
     alike = signatures[:, one] @ (signatures[:, two] * weights["signature_signs"]).mT
     (c, s), (d, t) = bearings[:, :, :, one].unbind(1), (bearings[:, :, :, two] * weights["bearing_signs"]).unbind(1)
+    t = t * hands[:, None, None]
     parts = torch.cat([c @ d.mT - s @ t.mT, c @ t.mT + s @ d.mT]).permute(1, 2, 3, 0)
 
     def waves(angles: torch.Tensor) -> torch.Tensor:
@@ -128,21 +138,5 @@ def loss_of(weights: dict[str, torch.Tensor], batch: tuple[torch.Tensor, ...]) -
 def fit_descriptor(lessons: Sequence[Lesson], steps: int, seed: int) -> dict[str, np.ndarray]:
     torch.manual_seed(seed)
     rng, learnt = np.random.default_rng(seed), initial_weights()
-    lessons = [lesson for lesson in lessons if len(lesson.turns) >= PAIRS]
     weights = learnt | {name: torch.tensor(value, dtype=torch.float32) for name, value in CONSTANTS.items()}
-    optimiser = torch.optim.AdamW(learnt.values(), betas=(0.9, 0.98), weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, 4e-3, steps + 1, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
-    )
-    recent = []
-    for step in range(1, steps + 1):
-        losses = loss_of(weights, batch_of(lessons, rng))
-        optimiser.zero_grad()
-        losses.sum().backward()
-        torch.nn.utils.clip_grad_norm_(learnt.values(), 3.0)
-        optimiser.step()
-        schedule.step()
-        recent.append(losses.detach().numpy())
-        if step % 500 == 0:
-            print(f"descriptor, step {step}: losses {np.mean(recent[-500:], axis=0).round(3)}", flush=True)
-    return {name: value.detach().numpy() for name, value in learnt.items()}
+    return descend("descriptor", learnt, lambda: loss_of(weights, batch_of(lessons, rng)), steps, rate=4e-3, decay=0.03)

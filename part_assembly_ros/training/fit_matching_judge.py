@@ -15,10 +15,12 @@ from ..methods.matching.judge import opinions
 from ..methods.matching.layout import Fitter, Join, Layout
 from ..methods.matching.scans import Scans
 from ..methods.matching.search import Search
+from .fit_matching_loop import descend, matrix
 
 RIGHT, WRONG = 2.0, 4.0  # spacings of error; a join between the two teaches nothing
 NETWORKS, HIDDEN = 4, (48, 24)
 STEPS, BATCH = 3000, 512
+JITTER = 0.2  # of each feature's spread
 HELD_OUT = 6  # one object in so many is kept for the calibration
 
 
@@ -77,21 +79,18 @@ def fit_judge(verdicts: Sequence[Verdicts], seed: int) -> dict[str, np.ndarray]:
     evidence, right = map(torch.from_numpy, table_of([v for i, v in enumerate(verdicts) if i % HELD_OUT]))
     learnt = {"direct": torch.zeros(NETWORKS, evidence.shape[1], 1)}
     for name, inputs, outputs in zip(("first", "second", "last"), (evidence.shape[1], *HIDDEN), (*HIDDEN, 1)):
-        learnt[name] = torch.randn(NETWORKS, inputs, outputs) / inputs**0.5
+        learnt[name] = matrix(NETWORKS, inputs, outputs)
         learnt[f"{name}_bias"] = torch.zeros(NETWORKS, 1, outputs)
     weights = {"mean": evidence.mean(0).half().float(), "spread": (evidence.std(0) + 0.01).half().float()}
-    weights |= {name: value.requires_grad_() for name, value in learnt.items()}
-    optimiser = torch.optim.AdamW(learnt.values(), weight_decay=0.2)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=STEPS, pct_start=0.1)
-    for _ in range(STEPS):
+
+    def losses_of() -> torch.Tensor:
         rows = torch.randint(len(right), (NETWORKS, BATCH))
         # Jitter keeps the judge off fine distinctions that only the generator makes.
-        jittered = evidence[rows] + 0.1 * weights["spread"] * torch.randn(NETWORKS, BATCH, evidence.shape[1])
-        optimiser.zero_grad()
-        binary_cross_entropy_with_logits(opinions(weights, jittered), right[rows].float()).backward()
-        optimiser.step()
-        schedule.step()
-    fitted = {name: value.detach().numpy() for name, value in weights.items()}
+        jittered = evidence[rows] + JITTER * weights["spread"] * torch.randn(NETWORKS, BATCH, evidence.shape[1])
+        return binary_cross_entropy_with_logits(opinions(weights | learnt, jittered), right[rows].float())
+
+    fitted = descend("judge", learnt, losses_of, STEPS, rate=6e-3, decay=0.3)
+    fitted |= {name: value.numpy() for name, value in weights.items()}
     return fitted | {"calibration": calibration(fitted, *table_of(verdicts[::HELD_OUT]))}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...geometry.rigid import motion_of, moved, yaw
+from ...geometry.rigid import motion_of, moved
 from . import weights
 from .descriptor import CONSTANTS, describe
 from .evidence import SUMS, examine, features
@@ -42,28 +42,35 @@ class Cracks:
         self.frames = np.concatenate([piece.frames for piece in described])
         self.bearings = np.concatenate([piece.bearings for piece in described])
         self.crack = np.concatenate([piece.crack for piece in described])
+        self.on_seam = np.concatenate([scan.on_seam[: scan.keys] for scan in scans.pieces])
         self.crack_areas = np.add.reduceat(pieces.samples[:, CRACK], pieces.first[:-1])
 
     def propose(self, layout: Layout, effort: int) -> list[Join]:
-        free = self.crack > LEAST_CRACK / effort
+        free = (self.crack > LEAST_CRACK / effort) | self.on_seam
         cover(self.pieces, layout.poses, near_pairs(layout, self.pieces.balls, both_ways=True), free)
-        groups, targets = layout.groups[self.owners], np.flatnonzero(free)
-        queries = targets[groups[targets] != layout.groups[layout.group_sizes().argmax()]]
-        if not len(queries):
+        groups, found = layout.groups[self.owners], []
+        asking = free & (groups != layout.groups[layout.group_sizes().argmax()])
+        each = int(np.clip(effort * MATES_A_PIECE * len(set(layout.groups)) / (asking.sum() + 1), 2, SHORTLIST))
+        for on_seam in False, True:
+            queries, targets = (np.flatnonzero(mask & (self.on_seam == on_seam)) for mask in (asking, free))
+            if len(queries):
+                found.append(find_mates(self.signatures, self.bearings, groups, queries, targets, each, on_seam))
+        if not any(len(mates.keys) for mates in found):
             return []
-        each = int(np.clip(effort * MATES_A_PIECE * len(set(layout.groups)) / len(queries), 2, SHORTLIST))
-        return self.elected(layout, find_mates(self.signatures, self.bearings, groups, queries, targets, each), effort)
+        return self.elected(layout, Mates(*map(np.concatenate, zip(*found))), effort)
 
     def elected(self, layout: Layout, mates: Mates, effort: int) -> list[Join]:
         """The best supported poses of each group against any other."""
         rank = np.lexsort((layout.groups, layout.group_sizes())).argsort()[self.owners]
-        keys = np.where((rank[mates.keys[:, 0]] < rank[mates.keys[:, 1]])[:, None], mates.keys, mates.keys[:, ::-1])
+        swapped = rank[mates.keys[:, 0]] > rank[mates.keys[:, 1]]
+        keys = np.where(swapped[:, None], mates.keys[:, ::-1], mates.keys)
+        turns = np.where(swapped[:, None, None], mates.turns.swapaxes(1, 2), mates.turns)
         pair_of = layout.groups[self.owners[keys]] @ [len(layout.groups), 1]
         order = np.lexsort((-mates.weights, pair_of))
         keys, poses = keys[order], layout.poses[self.owners]
         places = moved(poses, self.places[:, None])[:, 0]
         frames = self.frames @ poses[:, :3, :3].swapaxes(1, 2)
-        turns = frames[keys[:, 1]].swapaxes(1, 2) @ (yaw(mates.turns[order]) * [1, -1, -1]) @ frames[keys[:, 0]]
+        turns = frames[keys[:, 1]].swapaxes(1, 2) @ turns[order] @ frames[keys[:, 0]]
         votes = np.c_[places[keys].reshape(-1, 6), mates.weights[order], turns.reshape(-1, 9)]
         starts = np.r_[np.unique(pair_of[order], return_index=True)[1], len(votes)]
         shape = len(starts) - 1, POSES_A_PAIR * effort**2

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .patches import SECTORS, patches, steady_frames
+from .polish import chance
 from .scans import Scan
 
 LAYERS = 3
@@ -71,4 +72,4 @@ def describe(scan: Scan, noise: float, weights: Mapping[str, np.ndarray]) -> Des
         *(forward(weights, inputs[:, i : i + BATCH]) for i in range(0, scan.keys, BATCH))
     )
     turning = np.concatenate(bearings, axis=1).swapaxes(0, 1).reshape(scan.keys, HARMONICS - 1, 2, BEARINGS)
-    return Described(frames, 0.5 + 0.5 * np.tanh(np.concatenate(logits) / 2), np.concatenate(signatures), turning)
+    return Described(frames, chance(np.concatenate(logits)), np.concatenate(signatures), turning)

@@ -66,11 +66,9 @@ def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragm
 
 def samples_of(scan: Scan, crack: np.ndarray) -> np.ndarray:
     around = scan.neighbours
-    crack = crack[around[:, :5]].mean(1)
-    # A sample on a crease has a blend of two normals, and is no witness to the skin's course.
-    crease = scan.roughness / (np.quantile(scan.roughness, 0.3) + 0.04)
-    witness = (1 - crack) / (1 + (crease / 2) ** 4)
-    best = around[np.arange(len(around)), (witness[around] * (1 - 0.02 * np.arange(around.shape[1]))).argmax(1)]
+    crack = (crack + 2 * scan.crack) / 3
+    witness = (1 - scan.crack) * np.sqrt(scan.trust)
+    best = around[np.arange(len(around)), (witness[around] * (1 - 0.04 * np.arange(around.shape[1]))).argmax(1)]
     columns = scan.points, scan.normals, crack, scan.bends.clip(-0.3, 0.3), scan.roughness.clip(max=0.7), witness[best]
     return np.column_stack([*columns, scan.points[best], scan.normals[best]]).astype(np.float32)
 

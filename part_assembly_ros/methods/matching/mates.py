@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ...geometry.jit import kernel
+from ...geometry.rigid import yaw
 from .descriptor import CONSTANTS, HARMONICS
 from .workers import in_parallel
 
@@ -17,10 +18,9 @@ PHASES = np.arange(1, HARMONICS)[:, None] * TURNS
 WAVES = np.stack([np.cos(PHASES), np.sin(PHASES)], 1).astype(np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class Mates:
+class Mates(NamedTuple):
     keys: np.ndarray  # (M, 2)
-    turns: np.ndarray  # (M,) the angle of one key's first axis in the other's frame
+    turns: np.ndarray  # (M, 3, 3) the second key's frame from the first's
     weights: np.ndarray  # (M,)
 
 
@@ -31,14 +31,18 @@ def find_mates(
     queries: np.ndarray,
     targets: np.ndarray,
     each: int,
+    on_seam: bool,
 ) -> Mates:
-    """The best `each` of the keys `targets` for every one of `queries`; `groups` is by key."""
+    """The best `each` of the keys `targets` for every one of `queries`; `groups` is by key.
+
+    Keys on a crack meet face to face, which mirrors their patches; keys on a seam lie side by side.
+    """
     mirrored = np.ascontiguousarray((signatures[targets] * CONSTANTS["signature_signs"]).T, dtype=np.float32)
     signs, their_groups = CONSTANTS["bearing_signs"].astype(np.float32), groups[targets]
 
     def search(block: np.ndarray) -> tuple[np.ndarray, ...]:
         rows, scores = _shortlist(signatures[block] @ mirrored, groups[block], their_groups)
-        turns = _turn(bearings, block, targets[rows], signs, WAVES, scores)
+        turns = _turn(bearings, block, targets[rows], signs, np.float32(-1 if on_seam else 1), WAVES, scores)
         return targets[rows], scores, TURNS[turns]
 
     blocks = [queries[start : start + BLOCK] for start in range(0, len(queries), BLOCK)]
@@ -49,7 +53,10 @@ def find_mates(
     best = np.arange(len(queries))[:, None], np.argsort(-scores, axis=1)[:, :each]
     real = scores[best].ravel() > -1e3
     keys = np.c_[np.repeat(queries, best[1].shape[1]), others[best].ravel()]
-    return Mates(keys[real], turns[best].ravel()[real], np.sqrt(chances[best].ravel()[real]))
+    angles = turns[best].ravel()[real]
+    return Mates(
+        keys[real], yaw(-angles) if on_seam else yaw(angles) * [1, -1, -1], np.sqrt(chances[best].ravel()[real])
+    )
 
 
 @kernel
@@ -70,7 +77,13 @@ def _shortlist(alike: np.ndarray, own_groups: np.ndarray, their_groups: np.ndarr
 
 @kernel
 def _turn(
-    bearings: np.ndarray, own: np.ndarray, others: np.ndarray, signs: np.ndarray, waves: np.ndarray, scores: np.ndarray
+    bearings: np.ndarray,
+    own: np.ndarray,
+    others: np.ndarray,
+    signs: np.ndarray,
+    hand: float,
+    waves: np.ndarray,
+    scores: np.ndarray,
 ) -> np.ndarray:
     """The best turn of each pair, whose merit is added to `scores`."""
     turns, merits = np.zeros(others.shape, np.int64), np.empty(waves.shape[2], np.float32)
@@ -81,8 +94,8 @@ def _turn(
             for m in range(len(a)):
                 real = imaginary = np.float32(0)
                 for c in range(len(signs)):
-                    real += signs[c] * (a[m, 0, c] * b[m, 0, c] - a[m, 1, c] * b[m, 1, c])
-                    imaginary += signs[c] * (a[m, 0, c] * b[m, 1, c] + a[m, 1, c] * b[m, 0, c])
+                    real += signs[c] * (a[m, 0, c] * b[m, 0, c] - hand * a[m, 1, c] * b[m, 1, c])
+                    imaginary += signs[c] * (hand * a[m, 0, c] * b[m, 1, c] + a[m, 1, c] * b[m, 0, c])
                 for turn in range(len(merits)):
                     merits[turn] += real * waves[m, 0, turn] + imaginary * waves[m, 1, turn]
             best = 0

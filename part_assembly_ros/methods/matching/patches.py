@@ -12,28 +12,32 @@ from .scans import Scan
 SECTORS = 12
 RINGS = 5
 REACH = 12.5  # spacings: two wall thicknesses of a typical pot
-# In each ring: the area, then mean elevation, radial and sideways tilt, facing, and roughness;
+# In each ring: the area, then mean elevation, radial and sideways tilt, facing, and chance of a crack;
 # first of the surface that faces as the key does, then of the rest.
 CHANNELS = 6
-WIDTH = RINGS * 2 * CHANNELS + 1  # the last input is the noise
+WIDTH = RINGS * 2 * CHANNELS + 2  # the last two say whether the key is on a seam, and give the noise
 ONE = np.uint64(1)  # unsigned indices spare numba the test for negative ones
 
 
 def steady_frames(scan: Scan, rows: np.ndarray) -> np.ndarray:
     """(len(rows), 3, 3) with the axes as rows. The third is a normal steadier than the sample's own."""
-    around = scan.normals[scan.neighbours[rows]]
-    alike = np.einsum("kni,ki->kn", around, around[:, 0]).clip(0)
-    normals = np.einsum("kn,kni->ki", alike, around)
+    near = scan.neighbours[rows]
+    around = scan.normals[near]
+    alike = np.einsum("kni,ki->kn", around, around[:, 0]).clip(0) ** 2
+    kinds = np.where(scan.on_seam[rows, None], alike**2 * scan.trust[near] * (1 - scan.crack[near]), scan.crack[near])
+    normals = np.einsum("kn,kni->ki", alike * (kinds + 0.02), around) + 1e-9
     return _frames(normals / np.linalg.norm(normals, axis=1, keepdims=True))
 
 
 def patches(scan: Scan, rows: np.ndarray, frames: np.ndarray, noise: float) -> np.ndarray:
     """(SECTORS, len(rows), WIDTH) float32."""
     order = np.argsort(scan.points[:, 0])
-    samples = np.c_[scan.points, scan.normals, np.minimum(4 * scan.roughness, 3)][order]
+    samples = np.c_[scan.points, scan.normals, 2 * scan.crack - 1][order]
     centres = scan.points[rows]
     slabs = np.searchsorted(samples[:, 0], centres[:, :1] + [-REACH, REACH])
-    return _patches(np.ascontiguousarray(samples.T, dtype=np.float32), centres, frames, slabs, noise)
+    result = _patches(np.ascontiguousarray(samples.T, dtype=np.float32), centres, frames, slabs)
+    result[..., -2], result[..., -1] = 2.0 * scan.on_seam[rows] - 1, 3 * noise
+    return result
 
 
 @kernel
@@ -47,9 +51,7 @@ def _frames(normals: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _patches(
-    samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs: np.ndarray, noise: float
-) -> np.ndarray:
+def _patches(samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs: np.ndarray) -> np.ndarray:
     result = np.empty((SECTORS, len(centres), WIDTH), np.float32)
     sums = np.empty((SECTORS + 2, RINGS + 1, 2, CHANNELS), np.float32)
     near = np.empty(samples.shape[1] + 1, np.uint32)
@@ -87,5 +89,4 @@ def _patches(
                 result[sector, key, cell * CHANNELS] = np.sqrt(mass / (1 + 2 * ring))
                 for c in range(1, CHANNELS):
                     result[sector, key, cell * CHANNELS + c] = sums[sector, ring, side, c] / (mass + 0.2)
-            result[sector, key, -1] = 3 * noise
     return result

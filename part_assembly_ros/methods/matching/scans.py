@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from ...geometry.box import signed
 from ...geometry.neighbours import nearest, tree_of
 from ...geometry.normals import turned_outward
 from ...geometry.quadrics import local_quadrics
-from ...geometry.rigid import carrying
+from ...geometry.rigid import carrying, moved
 from ...geometry.surface import Surface
 from ...geometry.thinning import cell_means, spread_out
+from . import weights
+from .polish import Draft, polished
 from .workers import in_parallel
 
 POINTS_IN_ALL = 42_000  # the spacing is widened until there are no more than this,
@@ -23,7 +26,8 @@ CELL = 0.6  # spacings: points closer than this are averaged
 SITE_GAP = 0.72  # spacings between the samples that are kept
 KEY_GAP = 2.0  # spacings between keys, the samples that get a descriptor
 STRAY = 4.5  # spacings: a point with fewer than five others this near is not on the surface
-NEIGHBOURS = 12
+NEIGHBOURS = 20
+ON_SEAM = 0.2  # a skin sample's chance, times the share of crack among its nearest, from which it is on a break's edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +39,11 @@ class Scan:
     points: np.ndarray  # (N, 3)
     normals: np.ndarray  # (N, 3) outward
     bends: np.ndarray  # (N,) mean curvature, positive in a hollow
+    crack: np.ndarray  # (N,) the chance to lie on a crack and not on the skin, judged from close by
+    trust: np.ndarray  # (N,) the chance that the normal is right
+    on_seam: np.ndarray  # (N,) skin at the very edge of a crack
     roughness: np.ndarray  # (N,) what a quadric cannot explain, noise included
-    neighbours: np.ndarray  # (N, NEIGHBOURS) rows, itself first
+    neighbours: np.ndarray  # (N, 12) rows, itself first
     keys: int
 
 
@@ -47,13 +54,31 @@ class Scans:
     noise: float  # spacings
 
 
-def prepare(clouds: Sequence[np.ndarray]) -> Scans:
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """The stage before `Scans`: evened, but not yet smoothed."""
+
+    pieces: list[Surface]
+    frames: list[np.ndarray]
+    spacing: float
+    noise: float
+
+
+def prepare(clouds: Sequence[np.ndarray], folder: Path = weights.FOLDER) -> Scans:
+    surfaces, polisher = surfaces_of(clouds), weights.load("polish", folder)
+
+    def work(i: int) -> Scan:
+        return scan_of(surfaces.pieces[i], surfaces.frames[i], surfaces.noise, polisher)
+
+    return Scans(in_parallel(work, range(len(clouds))), surfaces.spacing, surfaces.noise)
+
+
+def surfaces_of(clouds: Sequence[np.ndarray]) -> Surfaces:
     frames = [principal_frame(cloud) for cloud in clouds]
-    local = [(cloud - cloud.mean(0)) @ frame[:3, :3].T for cloud, frame in zip(clouds, frames)]
+    local = [moved(frame, cloud) for cloud, frame in zip(clouds, frames)]
     spacing = common_spacing(local)
     surfaces = in_parallel(lambda cloud: evened(cloud / spacing), local)
-    noise = noise_of(surfaces)
-    return Scans(in_parallel(lambda i: scan_of(surfaces[i], frames[i], noise), range(len(clouds))), spacing, noise)
+    return Surfaces(surfaces, frames, spacing, noise_of(surfaces))
 
 
 def principal_frame(cloud: np.ndarray) -> np.ndarray:
@@ -76,7 +101,7 @@ def area_and_count(cloud: np.ndarray) -> tuple[float, float]:
     """A piece's area, and how many distinct points it has."""
     drawn = Surface(cloud).sample(GLANCE)
     glance = Surface(cell_means(drawn, 1e-6 * np.ptp(drawn[:, 0])))
-    k = min(NEIGHBOURS + 1, len(glance))
+    k = min(13, len(glance))
     squares = nearest(glance.tree, glance.sample(600), k)[0][:, -1] ** 2
     each = np.pi * np.minimum(squares, 4 * np.median(squares)).mean() / (k - 1)
     return each * len(glance), len(cloud) * len(glance) / len(drawn)
@@ -88,7 +113,7 @@ def evened(cloud: np.ndarray) -> Surface:
     points = points[np.argsort(points @ [1e3, 1e3 * np.pi, 1e3 * np.e] % 1)]  # shuffled, whatever the order given
     surface = Surface(points)
     lonely = nearest(surface.tree, surface.tree.points, 6, STRAY)[1][:, -1] < 0
-    if not lonely.any() or (~lonely).sum() < NEIGHBOURS:
+    if not lonely.any() or lonely.mean() > 0.5:
         return surface
     return Surface(np.delete(points, surface.tree.index[lonely], axis=0))
 
@@ -99,19 +124,30 @@ def noise_of(surfaces: Sequence[Surface]) -> float:
     return float(1.2 * np.quantile(np.concatenate(fits), 0.15))
 
 
-def scan_of(surface: Surface, frame: np.ndarray, noise: float) -> Scan:
+def draft_of(surface: Surface, noise: float) -> Draft:
     sites = surface.points[spread_out(surface.points, SITE_GAP)]
-    is_key = spread_out(sites, KEY_GAP)
-    sites = sites[np.lexsort((*(sites // 6).T, ~is_key))]  # near in space is near in memory
-    fit = local_quadrics(surface.points, surface.tree, sites, int(13 + 60 * min(noise, 0.6)))
-    # What exceeds the noise is a crease or true roughness, and is not to be smoothed away.
-    share = np.minimum(1, (1.6 * noise / (fit.residuals + 1e-9)) ** 2)
-    points = sites + fit.normals * (share * fit.offsets)[:, None]
-    rows = nearest(tree_of(points), points, min(NEIGHBOURS, len(points)))[1]
-    rows = rows[:, np.arange(NEIGHBOURS) % rows.shape[1]]
-    normals = turned_outward(points, fit.normals, rows, 1.15)
-    bends = fit.bends * np.einsum("ij,ij->i", normals, fit.normals)
-    return Scan(frame, surface.points, points, normals, bends, fit.residuals, rows, int(is_key.sum()))
+    sites = sites[np.lexsort((sites // 6).T)]  # near in space is near in memory
+    fit = local_quadrics(surface.points, surface.tree, sites, int(12 + 36 * min(noise, 0.6)))
+    rows = nearest(tree_of(sites), sites, min(NEIGHBOURS, len(sites)))[1]
+    rows = np.ascontiguousarray(rows[:, np.arange(NEIGHBOURS) % rows.shape[1]])
+    smooth = sites + fit.normals * fit.offsets[:, None]
+    normals = turned_outward(smooth, fit.normals, np.ascontiguousarray(rows[:, :12]), 1.15)
+    signs = np.einsum("ij,ij->i", normals, fit.normals)
+    return Draft(np.c_[sites, normals, signs * fit.offsets, signs * fit.bends, fit.residuals], rows, noise)
+
+
+def scan_of(surface: Surface, frame: np.ndarray, noise: float, polisher: dict[str, np.ndarray]) -> Scan:
+    draft = draft_of(surface, noise)
+    points, normals, crack, trust = polished(draft, polisher)
+    edginess = (1 - crack) * crack[draft.neighbours[:, 1:7]].mean(1)
+    on_seam, is_key = (edginess > ON_SEAM) & (crack < 0.6), np.zeros(len(points), bool)
+    for kind, merit in (on_seam, edginess), (~on_seam, trust):
+        rows = np.flatnonzero(kind)[np.argsort(-merit[kind])]
+        is_key[rows[spread_out(points[rows], KEY_GAP)]] = True
+    order = np.argsort(~is_key, kind="stable")
+    columns = points, normals, draft.table[:, 7], crack, trust, on_seam, draft.table[:, 8]
+    neighbours = order.argsort()[draft.neighbours[order, :12]]
+    return Scan(frame, surface.points, *(column[order] for column in columns), neighbours, int(is_key.sum()))
 
 
 def landmarks_of(scans: Scans) -> np.ndarray:

@@ -150,5 +150,5 @@ def cover(pieces: Fragments, poses: np.ndarray, pairs: np.ndarray, free: np.ndar
             u, v, w = turn_xyz(b_from_a, samples[i, NORMAL], samples[i, NORMAL + 1], samples[i, NORMAL + 2])
             p, q, r = vector(samples, j, NORMAL)
             squared = (x - samples[j, 0]) ** 2 + (y - samples[j, 1]) ** 2 + (z - samples[j, 2]) ** 2
-            if squared < (2.5 if u * p + v * q + w * r < -0.3 else 1.0):
+            if squared < (1.5 if abs(u * p + v * q + w * r) < 0.5 else 3.0):
                 free[pieces.key_of[i]] = False

@@ -1,0 +1,92 @@
+"""A small network that mends what a quadric blurs: it keeps creases sharp, removes noise, and tells crack from skin."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...geometry.jit import kernel
+from ...geometry.normals import tangents
+from ...geometry.rigid import turn_xyz
+
+WIDTH = 11  # inputs for each neighbour: place, normal, the quadric's offset, bend and residual, distance, and noise
+BATCH = 256  # samples whose activations fit in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A piece's samples with their quadrics, turned outward."""
+
+    table: np.ndarray  # (N, 9) place, normal, offset, bend, residual
+    neighbours: np.ndarray  # (N, K) rows, itself first
+    noise: float
+
+    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(K, len(rows), WIDTH) neighbourhoods, and the frames in which they are given, axes as rows."""
+        return _neighbourhoods(self.table, self.neighbours[rows], self.noise)
+
+
+def forward(weights: Mapping[str, Any], inputs: Any) -> Any:
+    """To (N, 6): the normal, the step along it, and the logits of a crack and of the normal being right.
+
+    It runs on numpy's arrays and on torch's.
+    """
+    neighbours, count = inputs.shape[:2]
+    first = (inputs.reshape(-1, WIDTH) @ weights["first"] + weights["first_bias"]).clip(min=0)
+    around = first.reshape(neighbours, count, -1).mean(0) @ weights["around"] + first[:count] @ weights["own"]
+    second = ((first @ weights["second"]).reshape(neighbours, count, -1) + (around + weights["second_bias"])).clip(
+        min=0
+    )
+    pooled = (second.mean(0) @ weights["pooled"] + second[0] @ weights["centre"] + weights["pooled_bias"]).clip(min=0)
+    return (pooled @ weights["deep"] + weights["deep_bias"]).clip(min=0) @ weights["last"] + weights["last_bias"]
+
+
+def chance(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def polished(draft: Draft, weights: Mapping[str, np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Points, normals, each one's chance to lie on a crack, and the chance that its normal is right."""
+    inputs, frames = draft.inputs(np.arange(len(draft.table)))
+    outputs = np.concatenate([forward(weights, inputs[:, i : i + BATCH]) for i in range(0, len(frames), BATCH)])
+    normals = np.einsum("ni,nij->nj", outputs[:, :3], frames)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+    return draft.table[:, :3] + normals * outputs[:, 3:4], normals, chance(outputs[:, 4]), chance(outputs[:, 5])
+
+
+@kernel
+def _neighbourhoods(table: np.ndarray, neighbours: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    inputs, frames = (
+        np.empty((neighbours.shape[1], len(neighbours), WIDTH), np.float32),
+        np.empty((len(neighbours), 3, 3)),
+    )
+    for n, rows in enumerate(neighbours):
+        own, frame = table[rows[0]], frames[n]
+        axes = tangents(own[3], own[4], own[5])
+        # The first axis lies where the normals spread most, which is across a crease.
+        double_cos = double_sin = 0.0
+        for j in rows:
+            u = table[j, 3] * axes[0] + table[j, 4] * axes[1] + table[j, 5] * axes[2]
+            v = table[j, 3] * axes[3] + table[j, 4] * axes[4] + table[j, 5] * axes[5]
+            double_cos, double_sin = double_cos + u * u - v * v, double_sin + 2 * u * v
+        angle, skew = np.arctan2(double_sin, double_cos) / 2, 0.0
+        cos, sin = np.cos(angle), np.sin(angle)
+        for j in rows:
+            for axis in range(3):
+                skew += table[j, 3 + axis] * (cos * axes[axis] + sin * axes[3 + axis])
+        if skew < 0:
+            cos, sin = -cos, -sin
+        for axis in range(3):
+            frame[0, axis] = cos * axes[axis] + sin * axes[3 + axis]
+            frame[1, axis], frame[2, axis] = cos * axes[3 + axis] - sin * axes[axis], own[3 + axis]
+        for k, j in enumerate(rows):
+            x, y, z = turn_xyz(frame, table[j, 0] - own[0], table[j, 1] - own[1], table[j, 2] - own[2])
+            u, v, w = turn_xyz(frame, table[j, 3], table[j, 4], table[j, 5])
+            quadric = 4 * table[j, 6], min(max(3 * table[j, 7], -3.0), 3.0), 3 * np.sqrt(table[j, 8]) - 1
+            rest = np.sqrt(x * x + y * y + z * z) - 2, 4 * noise - 1
+            for column, value in enumerate((0.7 * x, 0.7 * y, 1.5 * z, 2 * u, 2 * v, 2 * w - 1.5) + quadric + rest):
+                inputs[k, n, column] = value
+    return inputs, frames
