@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...geometry.icp import DAMPING, REACH, Registration, add_plane, take_step
 from ...geometry.jit import kernel
@@ -16,7 +15,7 @@ LOOK_AHEAD = 3.0  # reaches: a face farther than this in front of a point is an 
 
 
 def align(
-    points: np.ndarray, mesh: Mesh, starts: np.ndarray, scales: Sequence[float], camera: np.ndarray | None
+    points: np.ndarray, mesh: Mesh, starts: np.ndarray, scales: ArrayLike, camera: np.ndarray | None
 ) -> Registration:
     """As `register` does, but the residuals are those that the last step started from."""
     motions = np.array(starts, dtype=np.float64, order="C")

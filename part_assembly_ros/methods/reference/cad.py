@@ -13,12 +13,12 @@ from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
 from .align import align
-from .assign import Choice, choose, is_this_part, least_motion
+from .assign import Choice, choose
 from .design import Assembly, Slot
-from .model import Model
 from .poses import in_metres, pose_covariance
-from .recognise import CLEAN, Recogniser, Recognition
+from .recognise import CLEAN, Fit, Recogniser
 from .sighting import Camera, Sighting, is_one_view, sight
+from .slots import least_motion
 from .threads import side_by_side
 
 EXPLAINED = 0.25  # share of parts without a clean fit, under which the kind of scan is not in doubt
@@ -29,22 +29,23 @@ def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: 
     """`metres` is the length of the CAD's unit."""
     sightings = side_by_side(lambda part: sight(part, 1 / metres), scene.parts)
     recogniser = recognised(assembly, scene, sightings, metres, settings.seed)
-    camera, recognitions = recogniser.camera, recogniser.found
-    choices = choose(assembly, recognitions)
-    fits = {part: choice.fit for part, choice in enumerate(choices) if choice}
-    held = max(fits, key=lambda part: (scene.labels[part] == settings.anchor, sightings[part].size), default=-1)
-    places = least_motion(assembly, fits, held) if fits else {}
-    seats = []
-    for part, (choice, sighting, recognition) in enumerate(zip(choices, sightings, recognitions)):
-        if choice is None:
-            seats.append(Seat(None, reason=why_not(assembly, recognition)))
-            continue
-        slot, model = assembly.slots[places[part][0]], assembly.models[choice.fit.kind]
-        seats.append(polished(slot, model, places[part][1], sighting, camera, recognition.noise, choice, metres))
+    verdicts = choose(assembly, recogniser.found)
+    choices = {part: verdict for part, verdict in enumerate(verdicts) if isinstance(verdict, Choice)}
+    held = max(choices, key=lambda part: (scene.labels[part] == settings.anchor, sightings[part].size), default=-1)
+    places = least_motion(assembly, {part: choice.fit for part, choice in choices.items()}, held) if choices else {}
+
+    def seat(part: int) -> Seat:
+        if part in places:
+            slot, start = places[part]
+            return polished(recogniser, part, assembly.slots[slot], start, choices[part].confidence, metres)
+        if isinstance(fit := verdicts[part], Fit):
+            return Seat(None, reason=f"one {name_of(assembly, fit.kind)} more than the reference has")
+        return Seat(None, reason="not in the reference")
+
     filled = {slot for slot, _ in places.values()}
     notes = missing_note([slot.name for row, slot in enumerate(assembly.slots) if row not in filled])
-    notes += [doubt(assembly, label, c) for label, c in zip(scene.labels, choices) if c and c.confidence < SURE]
-    return Proposal("reference", tuple(seats), designed=True, notes=tuple(notes))
+    notes += [doubt(assembly, scene.labels[part], choice) for part, choice in choices.items() if choice.confidence < SURE]
+    return Proposal("reference", tuple(side_by_side(seat, range(len(sightings)))), designed=True, notes=tuple(notes))
 
 
 def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metres: float, seed: int) -> Recogniser:
@@ -61,19 +62,10 @@ def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metr
     return recogniser
 
 
-def polished(
-    slot: Slot,
-    model: Model,
-    start: np.ndarray,
-    sighting: Sighting,
-    camera: Camera | None,
-    noise: float,
-    choice: Choice,
-    metres: float,
-) -> Seat:
+def polished(recogniser: Recogniser, part: int, slot: Slot, start: np.ndarray, confidence: float, metres: float) -> Seat:
     """The seat, from all of the part's points."""
-    eye = None if camera is None else camera.position
-    found = align(sighting.points, model.mesh, start[None], [noise * scale for scale in POLISHING_SCALES], eye)
+    points, noise, model = recogniser.sightings[part].points, recogniser.found[part].noise, recogniser.models[slot.kind]
+    found = align(points, model.mesh, start[None], np.multiply(POLISHING_SCALES, noise), recogniser.eye)
     assembly_from_observed = in_metres(slot.assembly_from_model @ found.motions[0], metres)
     observed_from_cad = inverse(assembly_from_observed) @ in_metres(slot.assembly_from_cad, metres)
     observed_from_model = inverse(found.motions[0])
@@ -81,18 +73,12 @@ def polished(
         moved(observed_from_model, model.outside.points) * metres,
         model.outside.normals @ observed_from_model[:3, :3].T,
     )
-    covariance = pose_covariance(found, sighting.points, noise, observed_from_cad[:3, 3] / metres, metres)
-    return Seat(assembly_from_observed, choice.confidence, "", slot.name, observed_from_cad, whole, covariance)
+    covariance = pose_covariance(found, points, noise, observed_from_cad[:3, 3] / metres, metres)
+    return Seat(assembly_from_observed, confidence, "", slot.name, observed_from_cad, whole, covariance)
 
 
 def name_of(assembly: Assembly, kind: int) -> str:
     return next(slot.name for slot in assembly.slots if slot.kind == kind)
-
-
-def why_not(assembly: Assembly, recognition: Recognition) -> str:
-    if recognition.fits and is_this_part(recognition.fits[0]) >= SURE:
-        return f"one {name_of(assembly, recognition.fits[0].kind)} more than the reference has"
-    return "not in the reference"
 
 
 def doubt(assembly: Assembly, label: int, choice: Choice) -> str:

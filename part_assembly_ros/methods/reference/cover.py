@@ -10,9 +10,10 @@ from .sighting import Sighting
 SHARED_COST = 1.5  # of a part's point that lies on what another part explains, in the unit of Place.gap
 GOOD = 1.3  # cost under which a place is not searched for again
 DOUBTFUL = 1.45
-HOPELESS = 0.6  # cost above the best, from which a place's claim is not worth working out
+SETTLED = 1.2
+HOPELESS = 0.45  # cost above the best, from which a place's claim is not worth working out
 GAP_WEIGHT = 0.5  # share of its points that a part forfeits for each unit of gap
-ROUNDS = 3
+ROUNDS = 2
 LOOSE_ENDS = 0.05  # uncovered points round a part, over those on it, from which it is worth moving
 AROUND = 3.0  # spacings of the shape
 
@@ -66,9 +67,14 @@ class Cover:
         near = self.finders[part].around(self.places[part].shape_from_observed, AROUND * self.shape.surface.spacing)
         return np.count_nonzero(self.claims[near] == 0) / self.weights[part]
 
+    def twins(self, part: int) -> list[int]:
+        """The other seated parts that have a like box."""
+        return [other for other in self.places if other != part and len(self.finders[part].turns_like(self.finders[other]))]
+
     def first_seat(self, part: int) -> None:
         finder, found, taken = self.finders[part], self.candidates[part], self.taken(part)
-        found += finder.borrowed([place for other in self.places for place in self.candidates[other]], taken)
+        free = [place for other in self.twins(part)[-2:] for place in self.candidates[other] if cost(place, taken) < DOUBTFUL]
+        found += finder.borrowed(free, taken)
         for enough in GOOD, DOUBTFUL:
             if not any(cost(place, taken) < enough for place in found):
                 found += finder.searched(taken, self.rng)
@@ -86,6 +92,8 @@ class Cover:
 
     def improve(self, part: int) -> None:
         finder, found, taken = self.finders[part], self.candidates[part], self.taken(part)
+        if cost(self.places[part], taken) < SETTLED and self.loose_ends(part) < LOOSE_ENDS:
+            return
         doubtful = cost(self.places[part], taken) > DOUBTFUL and part not in self.retried
         if doubtful:
             self.retried.add(part)
@@ -104,7 +112,7 @@ class Cover:
         nothing = np.zeros(len(self.claims), bool)
         before, places = self.worth(), dict(self.places)
         found = self.candidates[part]
-        found += self.finders[part].borrowed([place for other, place in places.items() if other != part], nothing)
+        found += self.finders[part].borrowed([places[other] for other in self.twins(part)], nothing)
         wanted = min(found, key=lambda place: place.gap)
         shared = {other: np.isin(place.claim, wanted.claim).sum() for other, place in places.items() if other != part}
         if wanted.gap > places[part].gap - 0.1 or not shared:

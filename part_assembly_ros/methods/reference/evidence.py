@@ -12,6 +12,8 @@ from .sighting import Camera, Sighting, rays_to
 
 EMPTY = 8.0  # points that a disc should have held, from which its being empty is no accident
 NOISE_MARGIN = 3.0  # standard deviations
+REACH = 0.2  # of the part's size: no need to know how far away a farther point is
+ACROSS = 0.7  # share of the way to the nearest point that is along the normal, where that lies on another face
 UNDERSIDE = 0.3  # cosine to the mean of the missing normals, above which a face is on the side that was not scanned
 UNSCANNED = 0.5  # share of that side that has to be missing
 
@@ -27,7 +29,7 @@ def missing_shares(
     totals = weights.sum(1) + 1e-9
     density = len(sighting.points) * weights[pose, sample] / totals[pose] * len(samples) / model.area
     radius = np.maximum(np.sqrt(EMPTY / (np.pi * density)), 2 * sighting.surface.spacing) + NOISE_MARGIN * noise
-    gaps = nearest(sighting.surface.tree, observed, reach=0.2 * model.size)[0][:, 0]
+    gaps, rows = (column[:, 0] for column in nearest(sighting.surface.tree, observed, reach=REACH * model.size))
 
     # An outline that is a little too large leaves no empty disc, but a long strip beyond the last point.
     seen = motions[:, :3, :3] @ sighting.points.T + motions[:, :3, 3:]
@@ -35,7 +37,10 @@ def missing_shares(
     absent, excused = np.zeros((2, *weights.shape), bool)
     absent[pose, sample] = (gaps > radius) | beyond.any(2)[pose, sample]
     if camera is None:
-        excused = absent & unscanned_side(normals, absent)
+        # On a thin plate, a face that was not scanned is still near the points of the one that was.
+        heights = np.abs(((seen[pose, :, rows] - samples[sample]) * normals[sample]).sum(1))
+        across = (heights > np.maximum(NOISE_MARGIN * noise, ACROSS * gaps)).reshape(absent.shape)
+        excused = absent & unscanned_side(normals, absent | across)
     else:
         excused[absent] = camera.could_not_see(observed[absent[pose, sample]], part, NOISE_MARGIN * noise)
     out_of_sight = (weights * excused).sum(1)

@@ -9,7 +9,7 @@ import numpy as np
 from ...geometry.box import smallest_box
 from ...geometry.mesh import blocked, distances, mesh_of
 from ...geometry.neighbours import nearest
-from ...geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
+from ...geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved, nearest_rotation
 from ...geometry.surface import Surface
 from ...geometry.triangles import area_vectors, areas, sample_triangles
 from .sighting import without_strays
@@ -18,6 +18,7 @@ HULL_POINTS = 3000  # vertices that choose the box's axes; more only slow the hu
 LANDMARKS = 200  # of the surface, and as many of the vertices, which crowd round small features such as holes
 EXACT = 5e-4  # of the part's size: surfaces closer than this are the same, but for tessellation and rounding
 SPECK = 8  # spacings from the nearest of a sample of the surface: a vertex so far out is debris
+NEARLY_SQUARE = np.cos(np.radians(1))
 LIFT = 1e-5  # of the part's size: how far off the surface a ray starts, so as not to hit its own face
 ESCAPES = np.array([[0, 0, 0], [1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * 0.5  # added to a normal
 
@@ -29,9 +30,9 @@ class Model:
         """From (T, 3, 3) corners in any frame, the source frame."""
         triangles = one_sided(triangles)
         vertices = main_body(triangles)
-        box = smallest_box(Surface(vertices).sample(HULL_POINTS))
-        turned = vertices @ box.axes
-        self.source_from_model = motion_of(box.axes, box.axes @ (turned.min(0) + turned.max(0)) / 2)
+        axes = squared_up(smallest_box(Surface(vertices).sample(HULL_POINTS)).axes, triangles)
+        turned = vertices @ axes
+        self.source_from_model = motion_of(axes, axes @ (turned.min(0) + turned.max(0)) / 2)
         self.sides = np.ptp(turned, axis=0)
         self.size = float(np.linalg.norm(self.sides))
         triangles = moved(inverse(self.source_from_model), triangles)
@@ -72,6 +73,14 @@ class Model:
         images = self.symmetries[:, None, :3, :3] @ QUARTER_TURNS
         numbers = np.einsum("skij,lij->skl", images, QUARTER_TURNS).argmax(2)
         return QUARTER_TURNS[np.unique(numbers.min(0))]
+
+
+def squared_up(axes: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """The axes turned onto the normals of the faces that are nearly square to them, so that symmetries are exact."""
+    vectors = area_vectors(triangles)
+    along = vectors @ axes
+    square = np.abs(along) > NEARLY_SQUARE * areas(triangles)[:, None]
+    return nearest_rotation(vectors.T @ (square * np.sign(along)) + 1e-6 * np.abs(along).sum() * axes)
 
 
 def main_body(triangles: np.ndarray) -> np.ndarray:

@@ -13,16 +13,19 @@ from ...geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
 from ...geometry.surface import Surface
 from .search import Field
 from .sighting import Sighting
+from .starts import apart
 
 LOCATIONS = 6  # of each search that are refined
 TURNS = 4  # of a part on its location that are refined
 LEAD = 0.15  # of the table's cost: a pose that is this much worse than the best is dropped
 SAME_LOCATION = 0.06  # of the part's size
 ALIKE = 0.04  # of the part's size: boxes that differ by less may be of like parts
-REFINING_POINTS, JUDGING_POINTS = 200, 400
+REFINING_POINTS, JUDGING_POINTS = 150, 400
 REFINING_SCALES = (1.5, 1.0, 0.7, 0.5)  # spacings of the shape
 PULLING_SCALES = (3, 3, 2, 2, 1, 1, 0.5, 0.5)
 FAR = 6.0  # times the mean squared gap of a point on the surface: one such point in 400 lies farther out
+INSIDE = 2.0  # the most for a point inside the shape: where parts meet, a scanner sees neither
+BEHIND = 0.4  # cosine to the inward normal
 UNEVEN = 3.0  # the most that the density is taken to differ from its mean
 CLAIM = 0.3  # spacings of the shape: how near a part's surface a point has to be to be explained by it
 
@@ -60,7 +63,7 @@ class Place:
         surface, margin = self.finder.surface, self.finder.margin
         near = self.finder.around(self.shape_from_observed, margin)
         points = moved(inverse(self.shape_from_observed), self.finder.shape.surface.points[near])
-        rows = nearest(surface.tree, points, 3, 1.5 * surface.spacing + margin)[1]
+        rows = nearest(surface.tree, points, 2, 1.5 * surface.spacing + margin)[1]
         heights = np.abs(np.einsum("nkj,nkj->nk", points[:, None] - surface.points[rows], surface.normals[rows]))
         return near[((rows >= 0) & (heights < margin + 0.2 * surface.spacing)).any(1)]
 
@@ -98,10 +101,14 @@ class Finder:
         found = register(free.sample(JUDGING_POINTS), self.surface, inverse(place.shape_from_observed), scales)
         return self.judged(inverse(found.motions[0]))
 
+    def turns_like(self, other: Finder) -> np.ndarray:
+        """The quarter turns that make this part's box the other's."""
+        errors = np.abs(np.abs(QUARTER_TURNS) @ self.surface.box.size - other.surface.box.size)
+        return QUARTER_TURNS[(errors < ALIKE * self.size).all(1)]
+
     def in_box_of(self, place: Place) -> np.ndarray:
-        box, other = self.surface.box, place.finder.surface.box
-        turns = QUARTER_TURNS[(np.abs(np.abs(QUARTER_TURNS) @ box.size - other.size) < ALIKE * self.size).all(1)]
-        return place.shape_from_observed @ other.pose @ motion_of(turns) @ inverse(box.pose)
+        turns = motion_of(self.turns_like(place.finder))
+        return place.shape_from_observed @ place.finder.surface.box.pose @ turns @ inverse(self.surface.box.pose)
 
     def around(self, motion: np.ndarray, margin: float) -> np.ndarray:
         """The rows of the shape's points in the part's box."""
@@ -112,12 +119,10 @@ class Finder:
     def refined(self, poses: np.ndarray, costs: np.ndarray) -> list[Place]:
         """The best pose on each of the best locations."""
         poses = poses[costs < costs.min(initial=1) + LEAD]
-        corners = moved(poses, self.surface.box.corners)
         kept, left = [], np.ones(len(poses), bool)
         while left.any() and len(kept) < LOCATIONS:
-            kept.append(left.argmax())
-            apart = np.linalg.norm(corners[:, :, None] - corners[kept[-1]], axis=3).min(2).max(1)
-            left &= apart > SAME_LOCATION * self.size
+            kept.append(int(left.argmax()))
+            left &= apart(poses, self.surface.box, kept[-1]) > SAME_LOCATION * self.size
         return self.placed(poses[kept])
 
     def placed(self, poses: np.ndarray) -> list[Place]:
@@ -127,6 +132,10 @@ class Finder:
 
     def judged(self, motion: np.ndarray) -> Place:
         points = moved(motion, self.surface.points[:JUDGING_POINTS])
-        distances, rows = nearest(self.shape.surface.tree, points, reach=self.reach)
+        distances, rows = nearest(self.shape.surface.tree, points, reach=2 * self.reach)
         gaps = np.minimum(distances[:, 0] ** 2 / (self.shape.gaps[rows[:, 0]] + self.noise**2), FAR)
+        surface = self.shape.surface
+        offsets = points - surface.points[rows[:, 0]]
+        inside = (rows[:, 0] >= 0) & ((offsets * surface.normals[rows[:, 0]]).sum(1) < -BEHIND * distances[:, 0])
+        gaps = np.where(inside, np.minimum(gaps, INSIDE), gaps)
         return Place(self, motion, gaps, rows[:, 0])

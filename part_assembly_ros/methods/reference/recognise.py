@@ -6,7 +6,7 @@ import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -148,13 +148,15 @@ class Recogniser:
         return result
 
     def judged(self, part: int, fits: list[Fit], noise: float, samples: int) -> list[Fit]:
-        result = []
+        sighting, result = self.sightings[part], []
         for kind in sorted({fit.kind for fit in fits}):
             own = [fit for fit in fits if fit.kind == kind]
             motions = np.array([fit.model_from_observed for fit in own])
-            shares = missing_shares(self.models[kind], motions, self.sightings[part], part, self.camera, noise, samples)
+            shares = missing_shares(self.models[kind], motions, sighting, part, self.camera, noise, samples)
             for fit, missing, out_of_sight in zip(own, *shares):
                 deviations = np.minimum(fit.residuals / noise, OUTLIER)
-                scatter, outliers = np.mean(deviations**2) / 2, np.mean(deviations == OUTLIER)
-                result.append(Fit(kind, fit.model_from_observed, fit.residuals, scatter, outliers, missing, out_of_sight))
+                off = np.flatnonzero(deviations == OUTLIER)
+                outliers = np.count_nonzero(~sighting.scattered[off]) / len(deviations) if len(off) else 0.0
+                scatter = np.mean(deviations**2) / 2
+                result.append(replace(fit, scatter=scatter, outliers=outliers, missing=missing, out_of_sight=out_of_sight))
         return sorted(result, key=lambda fit: fit.cost)

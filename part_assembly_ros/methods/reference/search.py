@@ -18,14 +18,15 @@ from .threads import side_by_side
 
 CELL = 1 / 140  # of the target's diagonal
 BAND = 4  # cells: the table's reach, which is how far off a start may be
-ANCHORS = 1000  # on the target, at most
+ANCHORS = 800  # on the target, at most
 KEYS = 6  # on the part; one that is hidden or at a joint in the target finds nothing
 PATCH = 20  # points that give a local axis
 SPINS = 36
 PROBES = 24  # points that judge a start
-STARTS = 160  # that are refined
-REFINING_POINTS = 96
-REFINING_SCALES = np.array([3, 3, 2.5, 2, 2, 1.5, 1.5, 1, 1, 1])  # cells
+FIRST_MISSES, MISSES_A_PROBE = 1.1, 0.35  # how many of them may be off the surface, as they are counted
+STARTS = 120  # that are refined
+REFINING_POINTS = 80
+REFINING_SCALES = np.array([3, 3, 2, 2, 1.5, 1.5, 1, 1])  # cells
 ROD = 0.3  # a patch whose second variance is below this share of its first has a direction, and no normal
 TAKEN_COST = 0.5  # of a miss: for lying on what another part already explains
 
@@ -37,7 +38,7 @@ class Field:
         self.surface = surface
         box = surface.box
         self.cell = CELL * float(np.linalg.norm(box.size))
-        shape = (box.size / self.cell).astype(int) + 2 * BAND + 3
+        shape = (box.size / self.cell).astype(int) + 2 * BAND + 5
         self.grid_from_surface = motion_of(None, shape * self.cell / 2) @ inverse(box.pose)
         self.points = moved(self.grid_from_surface, surface.points) / self.cell
         self.normals = surface.normals @ box.axes
@@ -113,10 +114,10 @@ def _far_apart(points: np.ndarray, count: int) -> list[int]:
 
 
 @inlined
-def _look_up(table: np.ndarray, x: float, y: float, z: float, outside: int) -> int:
-    if 0 <= x < table.shape[0] and 0 <= y < table.shape[1] and 0 <= z < table.shape[2]:
-        return table[int(x), int(y), int(z)]
-    return outside
+def _look_up(table: np.ndarray, x: float, y: float, z: float) -> int:
+    """The table's border cells are out of every point's reach, and so stand for all that lies beyond."""
+    nx, ny, nz = table.shape
+    return table[np.uint32(min(max(x, 0.0), nx - 1)), np.uint32(min(max(y, 0.0), ny - 1)), np.uint32(min(max(z, 0.0), nz - 1))]
 
 
 @kernel
@@ -138,17 +139,24 @@ def _tabulate(points: np.ndarray, nx: int, ny: int, nz: int) -> tuple[np.ndarray
 def _spin(costs: np.ndarray, frames: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each frame, the spin whose (S, P, 3) probes lie nearest the surface, and their cost."""
     best, least = np.zeros(len(frames), np.int64), np.full(len(frames), np.inf)
+    totals, alive = np.empty(len(probes), np.int64), np.empty(len(probes), np.int64)
     for anchor in range(len(frames)):
-        frame = frames[anchor]
-        for spin in range(len(probes)):
-            total = 0
-            for k in range(probes.shape[1]):
+        frame, count = frames[anchor], len(probes)
+        for spin in range(count):
+            totals[spin], alive[spin] = 0, spin
+        # One probe at a time for all spins, which are dropped without a branch: that would be mispredicted.
+        for k in range(probes.shape[1]):
+            kept, allowed = 0, 255 * (FIRST_MISSES + MISSES_A_PROBE * k)
+            for slot in range(count):
+                spin = alive[slot]
                 x, y, z = move_xyz(frame, probes[spin, k, 0], probes[spin, k, 1], probes[spin, k, 2])
-                total += _look_up(costs, x, y, z, 255)
-                if total >= least[anchor] or total > 255 * (1.5 + 0.4 * k):
-                    break
-            else:
-                best[anchor], least[anchor] = spin, total
+                totals[spin] += _look_up(costs, x, y, z)
+                alive[kept] = spin
+                kept += totals[spin] <= allowed
+            count = kept
+        for spin in alive[:count]:
+            if totals[spin] < least[anchor]:
+                best[anchor], least[anchor] = spin, totals[spin]
     return best, least
 
 
@@ -173,7 +181,7 @@ def _settle(
             cx, cy, cz = motion[0, 3], motion[1, 3], motion[2, 3]
             for i in range(len(points)):
                 x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
-                j = _look_up(rows, x, y, z, -1)
+                j = _look_up(rows, x, y, z)
                 if j < 0:
                     cost += 1
                     continue

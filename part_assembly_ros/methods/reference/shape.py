@@ -4,23 +4,50 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...geometry.icp import register
+from ...geometry.rigid import inverse
 from ...geometry.surface import Surface
-from ...scene import Scene
+from ...plan import SURE
+from ...scene import FEWEST_POINTS, Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
-from .cover import Cover, cost
-from .poses import in_metres
+from .cover import Cover
 from .places import Shape
+from .poses import in_metres, pose_covariance
 from .sighting import sight
+from .threads import side_by_side
+from .trust import confidence
+
+POLISHING_POINTS = 600
+POLISHING_SCALES = (0.5, 0.3, 0.2, 0.2)  # spacings of the shape
+UNCOVERED = 0.15  # share of the shape, from which more is left over than the rims that every part leaves
 
 
 def seat_in_shape(shape: Shape, scene: Scene, metres: float, settings: Settings) -> Proposal:
-    sightings = [sight(part, 1 / metres) for part in scene.parts]
-    cover = Cover(shape, sightings, settings.seed)
-    seats = []
-    for part in range(len(sightings)):
-        if part not in cover.places:
-            seats.append(Seat(None, reason="fits nowhere in the reference"))
-            continue
-        seats.append(Seat(in_metres(cover.places[part].shape_from_observed, metres), float(np.clip(2-cost(cover.places[part],cover.taken(part))*.8,0,1))))
-    return Proposal("reference", tuple(seats), designed=True)
+    """`metres` is the length of the shape's unit."""
+    cover = Cover(shape, side_by_side(lambda part: sight(part, 1 / metres), scene.parts), settings.seed)
+    seats = side_by_side(lambda part: seat(cover, part, metres), range(len(scene.parts)))
+    for part, found in enumerate(seats):
+        if found.confidence < SURE:
+            cover.put(part, None)
+    left = float(np.mean(cover.claims == 0))
+    notes = (f"The parts leave {left:.0%} of the reference's surface uncovered.",) if left > UNCOVERED else ()
+    return Proposal("reference", tuple(seats), designed=True, notes=notes)
+
+
+def seat(cover: Cover, part: int, metres: float) -> Seat:
+    if part not in cover.places:
+        return Seat(None, reason="fits nowhere in the reference")
+    place, shape = cover.places[part], cover.shape.surface
+    surface, scales = place.finder.surface, np.multiply(POLISHING_SCALES, shape.spacing)
+    points = surface.points[:POLISHING_POINTS]
+    found = register(points, shape, place.shape_from_observed, scales)
+    motion = found.motions[0]
+    if surface.spacing < shape.spacing:  # the denser cloud has the better normals
+        near = place.finder.around(motion, shape.spacing)
+        own = Surface(shape.points[np.union1d(near[~cover.taken(part)[near]], place.claim)])
+        if len(own) >= FEWEST_POINTS:
+            motion = inverse(register(own.sample(POLISHING_POINTS), surface, inverse(motion), scales).motions[0])
+    noise = float(np.sqrt(np.mean(np.minimum(found.residuals, shape.spacing) ** 2))) + 1e-3 * shape.spacing
+    covariance = pose_covariance(found, points, noise, surface.box.centre, metres)
+    return Seat(in_metres(motion, metres), confidence(cover, part), covariance=covariance)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ...scene import FEWEST_POINTS, Scene
 
 MOST_POINTS = 2000  # of a part: enough to average a depth camera's noise down thirtyfold
 STRAY = 4.5  # times the usual distance to the fourth neighbour: a flying pixel, or a speck of the mask
+SCATTERED = 2.0  # likewise: too doubtful to drop, and too doubtful to count against a fit
 CLUMP, FAR_OUTSIDE = 0.015, 0.15  # a share of the points, and of the size of the rest
 PATCHES = 128  # on which a part's noise is measured
 LAYERED = 0.19  # share of points that lie behind another: half in a full scan, a few at the edges in one view
@@ -32,6 +34,12 @@ class Sighting:
     def points(self) -> np.ndarray:
         return self.surface.points
 
+    @cached_property
+    def scattered(self) -> np.ndarray:
+        """Which points are too thinly spread to be a surface, as are those that a sensor makes up at edges."""
+        gaps = neighbour_gaps(self.surface)
+        return gaps > SCATTERED * np.median(gaps)
+
     @property
     def size(self) -> float:
         return float(np.linalg.norm(self.surface.box.size))
@@ -46,9 +54,13 @@ def sight(part: Surface, scale: float) -> Sighting:
     return Sighting(surface, float(np.median(heights.std(1))), normals)
 
 
+def neighbour_gaps(surface: Surface) -> np.ndarray:
+    return nearest(surface.tree, surface.points, min(5, len(surface)))[0][:, -1]
+
+
 def without_strays(surface: Surface) -> Surface:
     """Without points that lie far from all others, and without small clumps far outside the rest."""
-    gaps = nearest(surface.tree, surface.points, min(5, len(surface)))[0][:, -1]
+    gaps = neighbour_gaps(surface)
     centred = surface.points - surface.points.mean(0)
     local = centred @ np.linalg.eigh(np.cov(centred[gaps <= np.quantile(gaps, 0.95)].T))[1]
     low, high = np.quantile(local, [CLUMP, 1 - CLUMP], axis=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...geometry.box import Box
 from ...geometry.rigid import carrying, moved
 from .model import Model
 from .sighting import Sighting
@@ -60,3 +61,9 @@ def distinct(motions: np.ndarray, sighting: Sighting, symmetries: np.ndarray, sh
         left &= np.abs(images - corners[kept[-1]].ravel()).max(2).min(0) > share * sighting.size
         left[kept[-1]] = False
     return kept
+
+
+def apart(motions: np.ndarray, box: Box, row: int) -> np.ndarray:
+    """How far each motion puts the box from where the one in `row` does, whichever way round it lies."""
+    corners = moved(motions, box.corners)
+    return np.linalg.norm(corners[:, :, None] - corners[row], axis=3).min(2).max(1)

@@ -1,0 +1,70 @@
+"""Fit the confidence of seats in an unlabelled shape, and print it as WEIGHTS of methods/reference/trust.py.
+
+    python -m part_assembly_ros.training.fit_reference [--trials N] [FOLDER of CAD assemblies]
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+from tqdm import trange
+
+from ..geometry.surface import Surface
+from ..methods.reference.assign import SAME_PLACE
+from ..methods.reference.cover import Cover
+from ..methods.reference.places import Shape
+from ..methods.reference.sighting import sight
+from ..methods.reference.trust import evidence
+from .kits import Kit, generated_kit, observe, read_kit
+
+SHAPE_POINTS = 20_000
+DECAY = 0.02  # on the squared weights: keeps evidence that seldom varies from being over-trusted
+
+
+def trial(kit: Kit, rng: np.random.Generator) -> list[tuple[dict[str, float], bool]]:
+    """The evidence for each seat, and whether it is right, in a kit that may be incomplete or contaminated."""
+    shape = Shape(Surface(kit.shape(SHAPE_POINTS, hidden_faces=rng.random() < 0.6)))
+    members = rng.permutation(len(kit.parts))[int(rng.random() < 0.2) :]
+    strangers = [generated_kit(rng).parts[0]] if rng.random() < 0.25 else []
+    one_view, noise = rng.random() < 0.1, rng.choice([0, 0.0005, 0.001])
+    seen = [observe(part, rng, one_view, noise) for part in [*(kit.parts[i] for i in members), *strangers]]
+    cover = Cover(shape, [sight(Surface(points), 1.0) for points, _ in seen], 0)
+    own = [row for row in cover.places if row < len(members)]
+    errors = kit.errors({members[row]: cover.places[row].shape_from_observed @ seen[row][1] for row in own})
+    return [(evidence(cover, row), row in own and errors[members[row]] < SAME_PLACE) for row in cover.places]
+
+
+def logistic_fit(features: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = features @ weights
+        value = np.logaddexp(0, np.where(right, -odds, odds)).sum() + DECAY * weights @ weights
+        return value, (expit(odds) - right) @ features + 2 * DECAY * weights
+
+    return minimize(loss, np.zeros(features.shape[1]), jac=True).x
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="assemblies for two trials in three")
+    parser.add_argument("--trials", type=int, default=300)
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(0)
+    real = [read_kit(path) for path in sorted(arguments.folder.iterdir())] if arguments.folder else []
+    rows = []
+    for number in trange(arguments.trials):
+        rows += trial(real[rng.integers(len(real))] if real and number % 3 else generated_kit(rng), rng)
+    features, right = np.array([list(row.values()) for row, _ in rows]), np.array([answer for _, answer in rows])
+    weights = logistic_fit(features, right)
+    print("WEIGHTS =", {name: round(float(weight), 2) for name, weight in zip(rows[0][0], weights)})
+    chances = expit(features @ weights)
+    for low, high in (0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 0.95), (0.95, 1):
+        if (band := (chances > low) & (chances <= high)).any():
+            print(f"confidence {low} to {high}: {band.sum()} seats, {right[band].mean():.0%} right")
+
+
+if __name__ == "__main__":
+    main()
