@@ -6,13 +6,13 @@ import argparse
 import sys
 
 from ..errors import InputError
-from . import assemble, train
+from . import assemble, evaluate, train
 
 
 def main(words: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="part-assembly", description="Work out how loose parts fit together.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in assemble, train:
+    for command in assemble, evaluate, train:
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.declare(subparser)

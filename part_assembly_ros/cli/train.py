@@ -19,6 +19,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=float, default=10, help="of training, in all (default: 10)")
     add("--from", dest="base", metavar="FILE", help="weights to fine-tune: a file, or a shipped model's name")
     add("--generated", type=float, default=0.35, metavar="SHARE", help="of generated furniture (default: 0.35)")
+    add("--trials", type=int, default=300, metavar="N", help="objects to calibrate the confidence on (default: 300)")
     add("--any-angle", action="store_true", help="zero_shot: the shapes do not stand with z up")
     add("--device", default="auto", help="cpu, cuda, cuda:N or auto (default)")
     add("--seed", type=int, default=0)
@@ -44,6 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
         device=arguments.device,
         seed=arguments.seed,
         base=base,
+        trials=max(arguments.trials, 0),
         generated=arguments.generated,
         upright=not arguments.any_angle,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
 from ..methods.pose_diffusion.categories import category_named
+from ..methods.pose_diffusion.kit import Kit
 from .furniture.chairs import chair
 from .furniture.members import surface_points
 from .furniture.storage import storage
@@ -100,13 +101,19 @@ def facing_front(clouds: list[np.ndarray]) -> list[np.ndarray]:
 class Assemblies:
     """An endless supply. Each source's share grows with the root of its size, so that small ones are heard."""
 
-    def __init__(self, examples: Sequence[Example], generated_share: float) -> None:
+    def __init__(self, examples: Sequence[Example], generated_share: float, varied_share: float = 0.97) -> None:
+        self.varied_share = varied_share
         sources: dict[tuple[str, bool], list[Example]] = {}
         for example in examples:
             sources.setdefault((example.category * bool(example.boxes), bool(example.boxes)), []).append(example)
         self.sources = list(sources.values())
         shares = np.sqrt([len(source) + 80.0 for source in self.sources])
         self.shares = np.r_[shares / shares.sum() * (1 - generated_share), generated_share] if examples else np.ones(1)
+
+    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
+        while True:
+            category, clouds = self.draw(rng)
+            yield category, Kit.of([Surface(cloud) for cloud in clouds])
 
     def draw(self, rng: np.random.Generator) -> tuple[str, list[np.ndarray]]:
         """A category, and each part's points as a scanner might give them."""
@@ -117,7 +124,8 @@ class Assemblies:
             clouds = _warped(clouds, rng.uniform(0, 0.6), rng) if rng.random() < 0.5 else clouds
         else:
             example, donor = (self.sources[index][i] for i in rng.integers(len(self.sources[index]), size=2))
-            category, clouds = example.category, _variant(example, donor, count, rng)
+            category, as_it_is = example.category, rng.random() > self.varied_share
+            clouds = plain(example, rng, count) if as_it_is else _variant(example, donor, count, rng)
         if len(clouds) > 4 and rng.random() < 0.04:
             del clouds[rng.integers(len(clouds))]
         if rng.random() < 0.2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
 import os
 import time
@@ -13,19 +14,18 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
-from ..methods.learning.weights import has_bfloat16, read_tensors, write_tensors
+from ..methods.learning.weights import Weights, has_bfloat16
 from .optimiser import Optimiser
 
 WARM_UP_STEPS = 60
 COOL_DOWN = 0.6  # of the budget, over which the learning rate falls to nothing
-CHECKPOINTS = 12  # in a run, and at least one every LONGEST_UNSAVED
-LONGEST_UNSAVED = 60.0  # seconds
+CHECKPOINTS = 12  # in a run, within the bounds below
+SHORTEST_UNSAVED, LONGEST_UNSAVED = 3.0, 120.0  # seconds
 
 
 class Task(nn.Module):
     """Calling it gives the loss of one fresh batch."""
 
-    kind: str
     network: Any
 
     def validate(self, network: Any) -> dict[str, float]:
@@ -54,7 +54,9 @@ def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tu
             block.compile(dynamic=False)
     stepper: nn.Module = task
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        if not distributed.is_initialized():
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            atexit.register(distributed.destroy_process_group)
         stepper = nn.parallel.DistributedDataParallel(task, broadcast_buffers=False)
 
     budget, weights, averaged = 60 * minutes, list(network.parameters()), list(average.parameters())
@@ -74,7 +76,8 @@ def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tu
         now = time.monotonic()  # the first step compiles, and does not count
         effort, clock = Effort(effort.steps + 1, agreed(effort.seconds + now - (clock or now), device)), now
         bar.update(min(round(budget), int(effort.seconds)) - bar.n)
-        if effort.seconds > min(saved + budget / CHECKPOINTS, saved + LONGEST_UNSAVED, budget) and rank() == 0:
+        due = min(saved + max(budget / CHECKPOINTS, SHORTEST_UNSAVED), saved + LONGEST_UNSAVED, budget)
+        if effort.seconds >= due and rank() == 0:
             with torch.no_grad():
                 figures = {"loss": torch.stack(losses).mean().item(), **task.validate(average)}
             save(checkpoint, task, average, optimiser, effort)
@@ -83,8 +86,6 @@ def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tu
             )
             saved, losses = effort.seconds, []
     bar.close()
-    if distributed.is_initialized():
-        distributed.destroy_process_group()
     return average, effort
 
 
@@ -101,14 +102,14 @@ def save(path: Path, task: Task, average: nn.Module, optimiser: Optimiser, effor
     tensors: dict[str, Tensor] = optimiser.state()
     for prefix, network in ("network", task.network), ("average", average):
         tensors |= {f"{prefix}.{name}": value for name, value in network.state_dict().items()}
-    write_tensors(path, f"{task.kind} checkpoint", tensors, {"effort": vars(effort)})
+    Weights("checkpoint", tensors, {"effort": vars(effort)}).write(path)
 
 
 def restore(path: Path, task: Task, average: nn.Module, optimiser: Optimiser) -> Effort:
-    tensors, facts = read_tensors(path, f"{task.kind} checkpoint")
-    for prefix, network in ("network", task.network), ("average", average):
-        network.load_state_dict({name: tensors[f"{prefix}.{name}"] for name in network.state_dict()})
-    optimiser.restore(tensors)
-    effort = Effort(**facts["effort"])
+    saved = Weights.read(path, "checkpoint")
+    saved.load_into("network", task.network)
+    saved.load_into("average", average)
+    optimiser.restore(saved.tensors)
+    effort = Effort(**saved.facts["effort"])
     print(f"resuming {path} at step {effort.steps}, after {effort.seconds:.0f} s")
     return effort

@@ -13,19 +13,26 @@ from .rows import SLOT, RowSupply
 
 Rows = dict[str, Tensor]  # by the fields of SLOT, each (B, N, ...)
 
-HINTED, UNCATEGORISED = 0.25, 0.3  # shares of the objects
+UNCATEGORISED = 0.3  # share of the objects
 FLIPS_FROM = 0.55  # the time from which the layout is clear enough to ask for flips
 SWAP_ROUNDS = 4
 REUSE = 6  # times that a row may be learnt from before new ones are worth the processor time
 
 
 class PoseTask(Task):
-    kind = "pose_diffusion"
-
-    def __init__(self, network: PoseNetwork, supply: RowSupply, held_out: dict[str, np.ndarray]) -> None:
+    def __init__(
+        self,
+        network: PoseNetwork,
+        supply: RowSupply,
+        held_out: dict[str, np.ndarray],
+        hinted: float,
+        upright: bool = True,
+    ) -> None:
+        """`hinted` is the share of the objects that come with rough poses."""
         super().__init__()
         self.network, self.supply, self.device = network, supply, network.upright.device
         self.batch, capacity = (1024, 400_000) if self.device.type == "cuda" else (24, 40_000)
+        self.hinted, self.upright = hinted, upright
         self.held_out = {name: self.tensors(rows) for name, rows in held_out.items() if len(rows)}
         empty = self.tensors(np.zeros((1, supply.length), SLOT))
         self.bank = {name: value.new_empty(capacity, *value.shape[1:]) for name, value in empty.items()}
@@ -60,7 +67,7 @@ class PoseTask(Task):
             real, together = (owner > 0).float(), owner[:, :, None] == owner[:, None]
             truth = Poses(rows["centre"], rows["rotation"])
             draws = of_objects(torch.rand(*owner.shape, 6, device=self.device), owner)
-            hint = rough_poses(truth, rows, together, (draws[..., :1] < HINTED).float())
+            hint = rough_poses(truth, rows, together, (draws[..., :1] < self.hinted).float(), self.upright)
             start = flow.noise(tuple(owner.shape), self.device)
             alike = together & (family[:, :, None] == family[:, None]) & (hint.given == 0)
             start = Poses(paired_off(start.centres, truth.centres, alike), start.rotations)
@@ -109,8 +116,11 @@ def paired_off(noise: Tensor, centres: Tensor, alike: Tensor) -> Tensor:
     return noise
 
 
-def rough_poses(truth: Poses, rows: Rows, together: Tensor, given: Tensor) -> Hint:
-    """The truth with every part knocked askew, from barely to beyond recognition, and the whole at some heading."""
+def rough_poses(truth: Poses, rows: Rows, together: Tensor, given: Tensor, upright: bool) -> Hint:
+    """The truth with every part knocked askew, from barely to beyond recognition, and the whole at some heading.
+
+    The whole of a kind that is not `upright` lies at any angle.
+    """
     owner = rows["object"].long()
     uniform = of_objects(torch.rand_like(truth.rotations), owner)
     normal = of_objects(torch.randn_like(truth.centres), owner)
@@ -119,6 +129,12 @@ def rough_poses(truth: Poses, rows: Rows, together: Tensor, given: Tensor) -> Hi
     facing = (uniform[..., 2:3] < 0.55).float()
     heading = torch.where(facing > 0, 0.12 * normal[..., 1:2], 2 * torch.pi * uniform[..., 3:4])
     turn = lie.exp(torch.nn.functional.pad(heading, (2, 0)))
+    if not upright:
+        turn = torch.where(
+            facing > 0,
+            lie.exp(0.12 * normal),
+            of_objects(flow.noise(tuple(owner.shape), owner.device).rotations, owner),
+        )
     centres = truth.centres + level * rows["radius"][..., None] * torch.randn_like(truth.centres)
     centres = centres - together.float() @ (rows["weight"][..., None] * centres)
     rotations = lie.compose(lie.exp(angle * torch.randn_like(centres)), truth.rotations)

@@ -17,8 +17,6 @@ LATENT_NOISE = 0.15  # keeps near codes to near shapes, so that drawn codes are 
 
 
 class PriorTask(Task):
-    kind = "zero_shot"
-
     def __init__(self, network: ShapePrior, clouds: np.ndarray, held_out: np.ndarray) -> None:
         super().__init__()
         self.network, self.device = network, network.exit.weight.device

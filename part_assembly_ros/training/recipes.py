@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +14,30 @@ import numpy as np
 import torch
 
 from ..errors import InputError
-from ..methods.learning.weights import device_of, halved, read_tensors, write_tensors
+from ..geometry.surface import Surface
+from ..methods.learning.weights import Weights, device_of
+from ..methods.pose_diffusion.confidence import Confidence
+from ..methods.pose_diffusion.kit import Kit
+from ..methods.pose_diffusion.method import PoseDiffusion
 from ..methods.pose_diffusion.network import PoseNetwork
+from ..methods.zero_shot.method import ZeroShot
 from ..methods.zero_shot.prior import ShapePrior
+from ..settings import Settings
 from .assemblies import Assemblies, plain, read_examples
+from .calibration import calibrate
+from .furniture.members import Member
 from .loop import Effort, rank, train
 from .pose_task import PoseTask
 from .prior_task import PriorTask
-from .rows import CATEGORIES, RowSupply, packed
-from .shapes import read_shapes
+from .rows import CATEGORIES, RowSupply, Source, packed
+from .shapes import Cuts, read_shapes
+
+Objects = Iterator[tuple[str, list[np.ndarray]]]
 
 HELD_OUT_EVERY = 20  # objects
 ROW = 32  # parts; longer if an example needs it
-SKETCHES, SKETCH_POINTS, SKETCH_STEP = 3072, 384, 1 / 48  # stored as int8, in steps of the RMS radius
+PRIOR_SHARE = 0.35  # of zero-shot's time; the seater gets the rest
+SEATER = {"categories": [], "width": 128, "layers": 6, "heads": 4}
 
 
 @dataclass(frozen=True)
@@ -34,70 +48,88 @@ class Job:
     device: str = "auto"
     seed: int = 0
     base: Path | None = None  # weights to fine-tune
+    trials: int = 300  # objects on which the confidence is calibrated
     generated: float = 0.35  # pose diffusion: the share of generated furniture
-    upright: bool = True  # shape prior: whether the shapes stand on their xy-plane
+    upright: bool = True  # zero-shot: whether the shapes stand on their xy-plane
 
-    @property
-    def checkpoint(self) -> Path:
-        return self.out.with_suffix(".checkpoint")
+    def checkpoint(self, name: str) -> Path:
+        return self.out.with_suffix(f".{name}.checkpoint")
 
-    def begin(self, kind: str, network_class: Any, **design: Any) -> Any:
-        """The network to train, on its device."""
+    def begin(self, kind: str, name: str, network_class: Any, **design: Any) -> Any:
+        """One of the file's networks, new or from the base, on its device."""
         if not self.out.parent.is_dir():
             raise InputError(f"the folder of {self.out} does not exist")
         device = device_of(self.device)
         if device.type == "cuda" and "LOCAL_RANK" in os.environ:
             torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
         torch.manual_seed(self.seed)
-        if self.base is None:
-            network = network_class(**design)
-        else:
-            tensors, facts = read_tensors(self.base, kind)
-            network = network_class(**facts["design"])
-            network.load_state_dict({name: tensors[name] for name in network.state_dict()})
-        torch.manual_seed(self.seed + 1 + rank())
-        return network.to(device)
+        network = Weights.read(self.base, kind).network(name, network_class) if self.base else network_class(**design)
+        torch.manual_seed(self.seed + 1 + rank() + self.resumed(name))
+        return network.to(device).train()
 
-    def end(self, kind: str, network: Any, effort: Effort, tensors: dict[str, torch.Tensor], **facts: Any) -> None:
-        write_tensors(self.out, kind, halved(network) | tensors, {"design": network.design, **vars(effort), **facts})
-        self.checkpoint.unlink(missing_ok=True)
-        print(f"wrote {self.out} after {effort.steps} steps")
+    def resumed(self, name: str) -> int:
+        """A number that differs for each resumption, so that none sees the same batches again."""
+        return self.checkpoint(name).stat().st_mtime_ns % 2**31 if self.checkpoint(name).exists() else 0
+
+    def train_poses(
+        self, name: str, network: PoseNetwork, source: Source, held: Iterable[tuple[str, Kit]], row: int, share: float
+    ) -> tuple[PoseNetwork, Effort]:
+        cores = (len(os.sched_getaffinity(0)) - 2) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        checks, seeds = {"held-out": packed(held, row)}, np.random.SeedSequence([self.seed, rank(), self.resumed(name)])
+        supply = RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds)
+        try:
+            task = PoseTask(network, supply, checks, 0.25 if name == "poses" else 0.65, self.upright)
+            return train(task, share * self.minutes, self.checkpoint(name), 0.6 if self.base else 1)
+        finally:
+            supply.close()
+
+    def end(
+        self, method: Any, kind: str, trained: dict[str, tuple[Any, Effort]], trials: Objects, **facts: Any
+    ) -> None:
+        """Calibrate the confidence on the `trials`, and write the file."""
+        if rank() > 0:
+            return
+        base = Weights.read(self.base, kind) if self.base else None
+        confidence = base.network("confidence", Confidence) if base else Confidence()
+        networks = {name: network for name, (network, _) in trained.items()} | {"confidence": confidence}
+        runs = [*(base.facts["runs"] if base else []), {name: vars(effort) for name, (_, effort) in trained.items()}]
+        weights = Weights.of(kind, networks, runs=runs, **facts)
+        solver = cache(
+            lambda category, start: method(Settings(category=category, start=start, device=self.device), weights)
+        )
+        calibrate(confidence, lambda *given: solver(*given[:2]).solve(given[2]), trials, self.trials, self.seed)
+        Weights.of(kind, networks, runs=runs, **facts).write(self.out)
+        for name in trained:
+            self.checkpoint(name).unlink(missing_ok=True)
+        print(f"wrote {self.out}")
 
 
-def held_out(count: int) -> np.ndarray:
-    return np.arange(count) % HELD_OUT_EVERY == HELD_OUT_EVERY - 1
+def held_out(objects: int) -> np.ndarray:
+    return np.arange(objects) % HELD_OUT_EVERY == HELD_OUT_EVERY - 1
 
 
 def train_pose_diffusion(job: Job) -> None:
-    network = job.begin("pose_diffusion", PoseNetwork, categories=CATEGORIES)
+    network = job.begin("pose_diffusion", "poses", PoseNetwork, categories=CATEGORIES)
     examples, rng = read_examples(job.data), np.random.default_rng(job.seed)
     aside = held_out(len(examples))
-    kept = [example for example, out in zip(examples, aside) if not out]
-    length = max([ROW, *(len(example.clouds) for example in examples)])
-    checks = {"held-out": packed(((e.category, plain(e, rng)) for e, out in zip(examples, aside) if out), length)}
-    on_gpu = network.upright.is_cuda
-    workers = max(1, (len(os.sched_getaffinity(0)) - 2) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))) if on_gpu else 1
-    seeds = np.random.SeedSequence(
-        [job.seed, rank(), job.checkpoint.stat().st_mtime_ns if job.checkpoint.exists() else 0]
-    )
-    supply = RowSupply(Assemblies(kept, job.generated), length, workers, seeds)
-    try:
-        network, effort = train(PoseTask(network, supply, checks), job.minutes, job.checkpoint, 0.5 if job.base else 1)
-    finally:
-        supply.close()
-    if rank() == 0:
-        job.end("pose_diffusion", network, effort, {})
+    source = Assemblies([example for example, out in zip(examples, aside) if not out], job.generated)
+    held = ((e.category, Kit.of(list(map(Surface, plain(e, rng))))) for e, out in zip(examples, aside) if out)
+    row = max([ROW, *(len(example.clouds) for example in examples)])
+    trained = {"poses": job.train_poses("poses", network, source, held, row, 1)}
+    # With too few objects to hold any out, the confidence is for new scans of these very objects.
+    unseen = [example for example, out in zip(examples, aside) if out] or examples
+    fresh = Assemblies(unseen, job.generated, varied_share=0.5)
+    job.end(PoseDiffusion, "pose_diffusion", trained, (fresh.draw(rng) for _ in count()))
 
 
 def train_zero_shot(job: Job) -> None:
-    network = job.begin("zero_shot", ShapePrior)
-    shapes = read_shapes(job.data, job.upright, np.random.default_rng(job.seed))
+    network, rng = job.begin("zero_shot", "prior", ShapePrior), np.random.default_rng(job.seed)
+    shapes = read_shapes(job.data, job.upright, rng)
     aside = held_out(len(shapes))
-    network, effort = train(PriorTask(network, shapes[~aside], shapes[aside]), job.minutes, job.checkpoint)
-    if rank() == 0:
-        generator, count = torch.Generator().manual_seed(job.seed), min(SKETCHES, 32 + 4 * len(shapes))
-        drawn = torch.cat(
-            [network.draw(len(some), SKETCH_POINTS, generator) for some in torch.arange(count).split(256)]
-        )
-        sketches = (drawn / SKETCH_STEP).round().clamp(-127, 127).to(torch.int8)
-        job.end("zero_shot", network, effort, {"sketches": sketches}, sketch_step=SKETCH_STEP, upright=job.upright)
+    prior = train(PriorTask(network, shapes[~aside], shapes[aside]), PRIOR_SHARE * job.minutes, job.checkpoint("prior"))
+    network = job.begin("zero_shot", "seater", PoseNetwork, **SEATER)
+    held = islice(Cuts(shapes[aside]).kits(rng), min(2 * aside.sum(), 400))
+    seater = job.train_poses("seater", network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
+    kits = Cuts(shapes[aside] if aside.any() else shapes).kits(rng)
+    trials = (("", [Member(*box).points(500, rng) for box in zip(kit.centres, kit.axes, kit.sizes)]) for _, kit in kits)
+    job.end(ZeroShot, "zero_shot", {"prior": prior, "seater": seater}, trials, upright=job.upright)

@@ -7,15 +7,16 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import islice
 from multiprocessing import get_context, parent_process
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry.surface import Surface
+from ..methods.learning.consensus import radius_of
 from ..methods.pose_diffusion.categories import WORDS
-from ..methods.pose_diffusion.kit import GRID, Kit, box_areas, radius_of
-from .assemblies import Assemblies
+from ..methods.pose_diffusion.kit import GRID, Kit, box_areas
 
 OBJECTS_A_JOB = 128
 CATEGORIES = list(WORDS)
@@ -34,8 +35,13 @@ SLOT = np.dtype(
 )
 
 
-def slots_of(category: str, clouds: list[np.ndarray]) -> np.ndarray:
-    kit, slots = Kit.of([Surface(cloud) for cloud in clouds]), np.zeros(len(clouds), SLOT)
+class Source(Protocol):
+    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
+        """Assembled kits and their categories, without end."""
+
+
+def slots_of(category: str, kit: Kit) -> np.ndarray:
+    slots = np.zeros(len(kit.sizes), SLOT)
     slots["family"], slots["category"] = kit.alike().argmax(1), ["", *CATEGORIES].index(category)
     slots["weight"], slots["radius"] = (
         box_areas(kit.sizes) / box_areas(kit.sizes).sum(),
@@ -46,9 +52,9 @@ def slots_of(category: str, clouds: list[np.ndarray]) -> np.ndarray:
     return slots
 
 
-def packed(objects: Iterable[tuple[str, list[np.ndarray]]], length: int) -> np.ndarray:
+def packed(objects: Iterable[tuple[str, Kit]], length: int) -> np.ndarray:
     """(rows, length) slots: each object goes into the first row that has room for it."""
-    found = [slots_of(category, clouds) for category, clouds in objects if 2 <= len(clouds) <= length]
+    found = [slots_of(category, kit) for category, kit in objects if 2 <= len(kit.sizes) <= length]
     rows, used = np.zeros((len(found), length), SLOT), np.zeros(len(found), int)
     rows["rotation"][..., 3] = 1
     for slots in sorted(found, key=len, reverse=True):
@@ -60,9 +66,9 @@ def packed(objects: Iterable[tuple[str, list[np.ndarray]]], length: int) -> np.n
 
 
 class RowSupply:
-    def __init__(self, assemblies: Assemblies, length: int, workers: int, seeds: np.random.SeedSequence) -> None:
+    def __init__(self, source: Source, length: int, workers: int, seeds: np.random.SeedSequence) -> None:
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # the workers inherit these
-        self.pool = ProcessPoolExecutor(workers, get_context("spawn"), _adopt, (assemblies,))
+        self.pool = ProcessPoolExecutor(workers, get_context("spawn"), _adopt, (source,))
         self.length, self.seeds = length, seeds
         self.jobs = [self.order() for _ in range(3 * workers)]
 
@@ -82,12 +88,12 @@ class RowSupply:
         self.pool.shutdown(cancel_futures=True)
 
 
-_assemblies: Assemblies  # a worker's own
+_source: Source  # a worker's own
 
 
-def _adopt(assemblies: Assemblies) -> None:
-    global _assemblies
-    _assemblies = assemblies
+def _adopt(source: Source) -> None:
+    global _source
+    _source = source
     follow_parent()
 
 
@@ -104,4 +110,4 @@ def follow_parent() -> None:
 
 def _make(seed: np.random.SeedSequence, length: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    return packed((_assemblies.draw(rng) for _ in range(OBJECTS_A_JOB)), length)
+    return packed(islice(_source.kits(rng), OBJECTS_A_JOB), length)

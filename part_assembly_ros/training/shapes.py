@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +10,15 @@ from scipy.spatial import cKDTree
 
 from ..errors import InputError
 from ..geometry.box import signed
+from ..methods.pose_diffusion.kit import Kit
 from .assemblies import box_examples, facing_front, files_in, read_arrays
-from .furniture.members import surface_points
-from .furniture.variation import skinned
+from .cutting import cut
+from .furniture.members import MIRROR, surface_points
+from .furniture.variation import skinned, split, varied
 
-POINTS = 2048
+POINTS = 4096
+SYMMETRIC = 1.5  # times the distance between a shape's own points, within which its mirror image must lie
+VARIANTS = 8  # of each cut, which takes far longer to make than they do
 
 
 def read_shapes(paths: Sequence[Path], upright: bool, rng: np.random.Generator) -> np.ndarray:
@@ -22,7 +26,7 @@ def read_shapes(paths: Sequence[Path], upright: bool, rng: np.random.Generator) 
     clouds = [cloud for file in files_in(paths) for cloud in _read(file, upright, rng)]
     if not clouds:
         raise InputError(f"no shapes in {', '.join(map(str, paths))}")
-    shapes = np.array([cloud[rng.choice(len(cloud), POINTS, replace=len(cloud) < POINTS)] for cloud in clouds], float)
+    shapes = np.array([cloud[np.resize(rng.permutation(len(cloud)), POINTS)] for cloud in clouds], float)
     shapes -= shapes.mean(1, keepdims=True)
     return shapes / np.sqrt((shapes**2).sum(2).mean(1))[:, None, None]
 
@@ -47,3 +51,29 @@ def squared_up(cloud: np.ndarray) -> np.ndarray:
     across = int(np.argmin([(tree.query(local[::4] * signs)[0] ** 2).mean() for signs in 1 - 2 * np.eye(3)]))
     axes = signed(np.eye(3)[:, [*(axis for axis in range(3) if axis != across), across]], local)
     return local @ axes[:, [2, 0, 1]]
+
+
+class Cuts:
+    """An endless supply of kits, cut from whole shapes by their geometry alone."""
+
+    def __init__(self, shapes: np.ndarray) -> None:
+        self.shapes = shapes.astype(np.float16)  # each worker gets a copy
+
+    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
+        donor = None
+        while True:
+            cloud = np.unique(self.shapes[rng.integers(len(self.shapes))].astype(float), axis=0)
+            tree, some = cKDTree(cloud), cloud[rng.integers(len(cloud), size=150)]
+            boxes = cut(
+                cloud, tree.query(some * MIRROR)[0].mean() < SYMMETRIC * tree.query(some, 2)[0][:, 1].mean(), rng
+            )
+            for _ in range(VARIANTS):
+                variant = varied(split(boxes, rng), donor or boxes, rng)
+                # Real parts are thinner than the pieces of a cut, and overlap at their joints.
+                sizes = variant.sizes * np.exp(rng.normal(0, 0.05, variant.sizes.shape))[variant.families()]
+                sizes = sizes + rng.uniform(-0.02, 0.04) * (sizes > 0.06)
+                order = np.argsort(-sizes, 1)
+                axes = np.take_along_axis(variant.axes, order[:, None], 2)
+                axes[:, :, 2] *= np.sign(np.linalg.det(axes))[:, None]
+                yield "", Kit.of_boxes(variant.centres, axes, np.take_along_axis(sizes, order, 1))
+            donor = boxes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,27 +33,46 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def write_tensors(path: Path, kind: str, tensors: dict[str, torch.Tensor], facts: dict[str, Any]) -> None:
-    """A kill at any moment leaves either the old file or the new one."""
-    metadata = {"part_assembly": json.dumps({"format": FORMAT, "kind": kind, **facts})}
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_bytes(save({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, metadata))
-    partial.replace(path)
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Named tensors, and facts about them. A network's tensors are under its name, and its design among the facts."""
 
+    kind: str
+    tensors: dict[str, torch.Tensor]
+    facts: dict[str, Any]
 
-def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    try:
-        with safe_open(str(path), "pt") as file:
-            facts = json.loads((file.metadata() or {}).get("part_assembly", "{}"))
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"cannot read the weights {path}: {error}") from None
-    if facts.get("kind") != kind:
-        raise InputError(f"{path} holds weights for {facts.get('kind', 'another program')}, not for {kind}")
-    if facts["format"] > FORMAT:
-        raise InputError(f"{path} has format {facts['format']}, and this release reads up to {FORMAT}; upgrade it")
-    return tensors, facts
+    @classmethod
+    def of(cls, kind: str, networks: dict[str, Any], **facts: Any) -> Weights:
+        tensors = {
+            f"{name}.{k}": v.half() for name, network in networks.items() for k, v in network.state_dict().items()
+        }
+        return cls(kind, tensors, {"designs": {name: network.design for name, network in networks.items()}, **facts})
 
+    @classmethod
+    def read(cls, path: Path, kind: str) -> Weights:
+        try:
+            with safe_open(str(path), "pt") as file:
+                facts = json.loads((file.metadata() or {}).get("part_assembly", "{}"))
+                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"cannot read the weights {path}: {error}") from None
+        if facts.get("kind") != kind:
+            raise InputError(f"{path} holds weights for {facts.get('kind', 'another program')}, not for {kind}")
+        if facts["format"] > FORMAT:
+            raise InputError(f"{path} has format {facts['format']}, and this release reads up to {FORMAT}; upgrade it")
+        return cls(kind, tensors, facts)
 
-def halved(network: torch.nn.Module) -> dict[str, torch.Tensor]:
-    return {name: value.half() for name, value in network.state_dict().items()}
+    def write(self, path: Path) -> None:
+        """A kill at any moment leaves either the old file or the new one."""
+        metadata = {"part_assembly": json.dumps({**self.facts, "format": FORMAT, "kind": self.kind})}
+        partial = path.with_name(f"{path.name}.partial")
+        partial.write_bytes(save({name: v.detach().cpu().contiguous() for name, v in self.tensors.items()}, metadata))
+        partial.replace(path)
+
+    def load_into(self, name: str, network: torch.nn.Module) -> None:
+        network.load_state_dict({key: self.tensors[f"{name}.{key}"] for key in network.state_dict()})
+
+    def network(self, name: str, network_class: Any) -> Any:
+        network = network_class(**self.facts["designs"][name])
+        self.load_into(name, network)
+        return network.eval()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,13 +39,20 @@ class Kit:
 
     @classmethod
     def of(cls, parts: Sequence[Surface]) -> Kit:
-        sizes, centres = np.array([part.box.size for part in parts]), np.array([part.box.centre for part in parts])
+        kit = cls.of_boxes(
+            *(np.array([getattr(part.box, name) for part in parts]) for name in ("centre", "axes", "size"))
+        )
+        clouds = (part.box.local(part.sample(SHAPE_POINTS)) / kit.unit for part in parts)
+        return replace(kit, shapes=np.array([_filling(cloud / size) for cloud, size in zip(clouds, kit.sizes)]))
+
+    @classmethod
+    def of_boxes(cls, centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray) -> Kit:
+        """With one featureless shape for all."""
         unit = UNIT * float(((sizes**2).sum(1) ** 2).sum() ** 0.25)
         sizes = np.maximum(sizes, THINNEST * unit)
-        shapes = [_filling(part.box.local(part.sample(SHAPE_POINTS)) / size) for part, size in zip(parts, sizes)]
+        shapes = np.full((len(sizes), GRID**3), GRID**-1.5)
         origin = np.average(centres, axis=0, weights=box_areas(sizes))
-        axes = np.array([part.box.axes for part in parts])
-        return cls(unit, sizes / unit, np.array(shapes), (centres - origin) / unit, axes, origin)
+        return cls(unit, sizes / unit, shapes, (centres - origin) / unit, axes, origin)
 
     def alike(self) -> np.ndarray:
         """(N, N): which parts could take each other's place."""
@@ -58,11 +65,6 @@ class Kit:
 
 def box_areas(sizes: np.ndarray) -> np.ndarray:
     return (sizes * sizes[..., [1, 2, 0]]).sum(-1)
-
-
-def radius_of(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """About the radius of an assembly of (..., N, 3) boxes."""
-    return (np.linalg.norm(centres, axis=-1) + 0.3 * np.linalg.norm(sizes, axis=-1)).max(-1)
 
 
 @kernel

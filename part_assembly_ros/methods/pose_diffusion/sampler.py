@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ...geometry.rigid import FLIPS
+from ..learning.consensus import Layout
 from . import flow, lie
-from .consensus import Layout
 from .kit import Kit
 from .network import Hint, Parts, PoseNetwork, Poses
 

@@ -77,6 +77,28 @@ def varied(boxes: Boxes, donor: Boxes, rng: np.random.Generator) -> Boxes:
     return boxes.warped(random_warp(low, high, strength, rng))
 
 
+def split(boxes: Boxes, rng: np.random.Generator) -> Boxes:
+    """Perhaps with one board made into slats, or one family of rods cut in two."""
+    family = boxes.families()
+    chosen = family == rng.choice(family)
+    sides = np.sort(boxes.sizes[chosen][0])
+    rod = sides[1] < 0.25 * sides[2]
+    count = 2 if rod else rng.integers(2, 7)
+    if rng.random() < 0.55 or sides[2] < 0.5 or sides[0] > 0.15 or len(family) + chosen.sum() * (count - 1) > 20:
+        return boxes
+    rank, filled = (2, 1.0) if rod else (rng.integers(1, 3), rng.uniform(0.35, 1))
+    edges = np.array([0, rng.uniform(0.35, 0.65), 1]) if rod else np.linspace(0, 1, count + 1)
+    whole, result = boxes.only(chosen), boxes.only(~chosen)
+    rows, across = np.arange(chosen.sum()), np.argsort(whole.sizes, 1)[:, rank]
+    span = whole.axes[rows, :, across] * whole.sizes[rows, across, None]
+    span *= np.where(span @ [1e-3, 1e-2, 1] < 0, -1, 1)[:, None]
+    for start, end in zip(edges, edges[1:]):
+        sizes = whole.sizes.copy()
+        sizes[rows, across] *= filled * (end - start)
+        result = result.plus(Boxes(whole.centres + span * (start + end - 1) / 2, whole.axes, sizes))
+    return result
+
+
 def grafted(boxes: Boxes, donor: Boxes) -> Boxes:
     """The seat or top of one object and all above it, on what stands below the other's, if both part cleanly."""
     ours, theirs = _deck(boxes), _deck(donor)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ...geometry.rigid import QUARTER_TURNS, nearest_rotation, yaw
-from .kit import Kit, radius_of
 
 AGREEMENT = 0.12  # of the assembly's radius: the distance at which two placements of a part stop counting as one
 SAME_SIZE = 0.06  # relative: boxes this similar can swap without changing how the assembly looks
@@ -18,7 +17,7 @@ HEADINGS = yaw(np.arange(4) * np.pi / 2).round()
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Boxes in the assembly's frame, in the kit's unit; with or without a leading axis of samples."""
+    """Boxes in the assembly's frame, with or without a leading axis of samples."""
 
     centres: np.ndarray  # (..., N, 3)
     axes: np.ndarray  # (..., N, 3, 3)
@@ -35,24 +34,29 @@ class Layout:
         return np.concatenate([self.centres, spread.reshape(*spread.shape[:-2], 9)], -1)
 
 
-def swappable(kit: Kit) -> np.ndarray:
-    difference = np.abs(kit.sizes[:, None] - kit.sizes)
-    return (difference < SAME_SIZE * (np.maximum(kit.sizes[:, None], kit.sizes) + 0.5)).all(-1)
+def radius_of(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """About the radius of an assembly of (..., N, 3) boxes."""
+    return (np.linalg.norm(centres, axis=-1) + 0.3 * np.linalg.norm(sizes, axis=-1)).max(-1)
+
+
+def swappable(sizes: np.ndarray) -> np.ndarray:
+    difference = np.abs(sizes[:, None] - sizes)
+    return (difference < SAME_SIZE * (np.maximum(sizes[:, None], sizes) + sizes.max() / 6)).all(-1)
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return ((a * a).sum(-1)[..., None] + (b * b).sum(-1)[..., None, :] - 2 * a @ b.swapaxes(-1, -2)).clip(0)
 
 
-def aligned(samples: Layout, model: Layout, kit: Kit, free: bool) -> tuple[Layout, np.ndarray]:
+def aligned(samples: Layout, model: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, np.ndarray]:
     """Each sample laid over the model, and each part's (K, N) distance from it in radii.
 
     If `free`, a sample may turn by quarters about the vertical, and its like parts may swap.
     """
-    count, radius = len(kit.sizes), radius_of(model.centres, kit.sizes)
+    count, radius = len(sizes), radius_of(model.centres, sizes)
     turned = samples.turned((HEADINGS if free else HEADINGS[:1])[:, None])
-    barred = FAR * ~(swappable(kit) if free else np.eye(count, dtype=bool))
-    costs = squared_distances(model.codes(kit.sizes), turned.codes(kit.sizes)) / radius**2
+    barred = FAR * ~(swappable(sizes) if free else np.eye(count, dtype=bool))
+    costs = squared_distances(model.codes(sizes), turned.codes(sizes)) / radius**2
     gains = np.exp(-costs / AGREEMENT**2) - 0.01 * costs - barred
     sample, part = np.arange(len(samples.centres)), np.arange(count)
     heading = gains.max(-1).sum(-1).argmax(0)
@@ -61,11 +65,11 @@ def aligned(samples: Layout, model: Layout, kit: Kit, free: bool) -> tuple[Layou
     return turned[heading[:, None], sample[:, None], partner], distances
 
 
-def consensus(samples: Layout, kit: Kit, free: bool) -> tuple[Layout, np.ndarray]:
+def consensus(samples: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, np.ndarray]:
     """The most typical sample, each part averaged with those that agree; and every sample's (K, N) distances."""
-    (draws, count), radius = samples.centres.shape[:2], np.median(radius_of(samples.centres, kit.sizes))
-    codes = samples.turned((HEADINGS if free else HEADINGS[:1])[:, None]).codes(kit.sizes).astype(np.float32)
-    barred = FAR * ~(swappable(kit) if free else np.eye(count, dtype=bool))
+    (draws, count), radius = samples.centres.shape[:2], np.median(radius_of(samples.centres, sizes))
+    codes = samples.turned((HEADINGS if free else HEADINGS[:1])[:, None]).codes(sizes).astype(np.float32)
+    barred = FAR * ~(swappable(sizes) if free else np.eye(count, dtype=bool))
     support = np.zeros((len(codes), draws, draws))
     for part in range(count):
         partners = codes[:, :, barred[part] == 0]
@@ -73,7 +77,7 @@ def consensus(samples: Layout, kit: Kit, free: bool) -> tuple[Layout, np.ndarray
         support += np.exp(-costs.min(-1) / (AGREEMENT * radius) ** 2).swapaxes(0, 1)
     model = samples[support.max(0).sum(1).argmax()]
     for _ in range(2):
-        others, distances = aligned(samples, model, kit, free)
+        others, distances = aligned(samples, model, sizes, free)
         weights = np.exp(-((distances / AGREEMENT) ** 2)) + 1e-12
         weights /= weights.sum(0)
         relative = others.axes.swapaxes(-1, -2) @ model.axes

@@ -1,0 +1,1 @@
+"""Scoring an answer against a known assembly. No method imports this."""

@@ -1,0 +1,121 @@
+"""The `zero_shot` method. Both of its networks learn from whole, unlabelled shapes alone.
+
+The prior's loop is local. So it starts from seats that a second network draws, one that has learnt to put back
+together the slabs and rods into which whole shapes were cut by their geometry.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...errors import InputError
+from ...geometry.rigid import FLIPS, QUARTER_TURNS, motion_of
+from ...geometry.surface import Surface
+from ...io.paths import resolve
+from ...scene import Scene
+from ...settings import Settings
+from ..learning.consensus import Layout, radius_of
+from ..learning.weights import SHIPPED, Weights, device_of
+from ..pose_diffusion.assembly import Answer, as_seen, assemble, by_size, motions_to
+from ..pose_diffusion.categories import category_named
+from ..pose_diffusion.confidence import Confidence, cues_of
+from ..pose_diffusion.kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
+from ..pose_diffusion.network import PoseNetwork
+from ..pose_diffusion.sampler import Sampler
+from ..protocol import Proposal, Seat
+from .loop import Cloud, Loop
+from .prior import ShapePrior
+
+NAME = "zero_shot"
+PRIORS = ("chair", "table", "airplane")
+DRAWN_PARTS = 400
+POINTS = 480  # of the whole assembly in the loop
+FEWEST_POINTS = 16  # of a part
+RIVALS = 2  # single samples that go through the loop beside the consensus
+RIVAL_MARGIN = 0.6  # a rival wins only with this share of the consensus's error: the prior is a noisy judge
+CALM_TURN, CALM_SHIFT = np.radians(7), 0.08  # median corrections within the seater's own error, the second in radii
+SAME_SIDE = 0.08  # relative difference within which two sides of a box may swap
+
+
+class ZeroShot:
+    def __init__(self, settings: Settings, weights: Weights | None = None) -> None:
+        category = category_named(settings.category) or settings.category.strip().lower().removesuffix("s")
+        if not (weights or settings.weights or category in PRIORS):
+            raise InputError(
+                f"{NAME} needs a category that it has a prior for ({', '.join(PRIORS)}), or weights of your own; "
+                f"the category is {settings.category!r}"
+            )
+        weights = weights or Weights.read(resolve(settings.weights or SHIPPED / f"{NAME}_{category}.safetensors"), NAME)
+        self.settings, self.upright, device = settings, weights.facts["upright"], device_of(settings.device)
+        self.prior = weights.network("prior", ShapePrior).to(device)
+        self.seater = weights.network("seater", PoseNetwork).to(device)
+        self.confidence = weights.network("confidence", Confidence)
+
+    def warm_up(self) -> None:
+        self.propose(Scene.of(dict(enumerate(np.random.default_rng(0).random((2, 30, 3))))))
+
+    def propose(self, scene: Scene) -> Proposal:
+        motions, cues = self.solve(scene)
+        return Proposal(NAME, tuple(map(Seat, motions, self.confidence.chances(cues))), upright=self.upright)
+
+    def solve(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+        """Each part's motion, and the cues to its confidence."""
+        order, settings = by_size(scene, NAME), self.settings
+        parts = [scene.whole(index) for index in order]
+        kit = Kit.of(parts)
+        sampler = Sampler(self.seater, Kit.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
+        answer = assemble(
+            sampler, as_seen(kit, scene) if settings.start == "observed" else None, DRAWN_PARTS, self.upright
+        )
+        if answer.rough is not None and is_calm(answer.rough, answer.layout, kit):
+            layout = answer.rough
+        else:
+            layout = self.refined(answer, kit, parts)
+        cues = cues_of(answer, kit, np.full((len(parts), 4), 0.25))
+        return motions_to(layout, kit)[np.argsort(order)], cues[np.argsort(order)]
+
+    def refined(self, answer: Answer, kit: Kit, parts: list[Surface]) -> Layout:
+        shares, each = box_areas(kit.sizes) / box_areas(kit.sizes).sum(), max(FEWEST_POINTS, POINTS // len(parts))
+        unit = np.sqrt(shares @ (answer.layout.codes(kit.sizes) ** 2).sum(1))
+        points = np.array([part.box.local(np.resize(part.sample(each), (each, 3))) for part in parts]) / kit.unit / unit
+        loop = Loop(self.prior, Cloud(points, kit.sizes / unit, shares), self.settings.noise_level, self.settings.seed)
+        rivals = answer.samples[np.argsort(answer.distances.mean(1))[:RIVALS]]
+        centres = np.concatenate([answer.layout.centres[None], rivals.centres]) / unit
+        axes = np.concatenate([answer.layout.axes[None], rivals.axes])
+        if answer.rough is not None:
+            axes = least_turned(axes, answer.rough.axes, kit.sizes)
+        seats = motion_of(axes, centres)
+        if answer.rough is None or turns(answer.rough, Layout(centres[0], axes[0])).mean() > np.pi / 4:
+            seats = right_way_round(seats, kit, loop)
+        poses = loop.run(seats, self.settings.rounds, self.settings.push)
+        best = poses[(loop.errors(poses).mean(1) * np.r_[RIVAL_MARGIN, np.ones(RIVALS)]).argmin()]
+        return Layout(unit * best[:, :3, 3], best[:, :3, :3])
+
+
+def least_turned(axes: np.ndarray, seen: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Of the rotations that give the same boxes as the (..., N, 3, 3) axes, those nearest to the ones `seen`."""
+    swapped = np.abs(QUARTER_TURNS) @ sizes.T
+    allowed = (np.abs(swapped - sizes.T) < SAME_SIDE * np.maximum(swapped, sizes.T)).all(1).T
+    closeness = np.einsum("...nij,nik,qjk->...nq", axes, seen, QUARTER_TURNS, optimize=True)
+    return axes @ QUARTER_TURNS[np.where(allowed, closeness, -np.inf).argmax(-1)]
+
+
+def turns(seen: Layout, layout: Layout) -> np.ndarray:
+    return np.arccos(((np.einsum("nij,nij->n", seen.axes, layout.axes) - 1) / 2).clip(-1, 1))
+
+
+def is_calm(seen: Layout, layout: Layout, kit: Kit) -> bool:
+    """Whether the assembly is already as good as the seater could make it, and so is best left alone."""
+    shifts = np.linalg.norm(layout.centres - seen.centres, axis=1) / radius_of(layout.centres, kit.sizes)
+    angles = turns(seen, Layout(layout.centres, least_turned(layout.axes, seen.axes, kit.sizes)))
+    typical = np.median(angles) < CALM_TURN and np.median(shifts) < CALM_SHIFT
+    return bool(typical and shifts.max() < 2.5 * CALM_SHIFT and np.sort(angles)[-1] < 6 * CALM_TURN)
+
+
+def right_way_round(seats: np.ndarray, kit: Kit, loop: Loop) -> np.ndarray:
+    """The seater knows only boxes. Of a part's flips in its box, take the one that the prior would change least."""
+    lopsided = np.linalg.norm(kit.shapes[:, FLIPPED_NODES] - kit.shapes[:, None], axis=2).max(1) > LIKE_SHAPE
+    if not lopsided.any():
+        return seats
+    flips = motion_of(FLIPS)
+    return seats @ flips[np.where(lopsided, loop.errors(seats[0] @ flips[:, None]).argmin(0), 0)]

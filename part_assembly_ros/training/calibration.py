@@ -1,0 +1,81 @@
+"""Fit a learned method's confidence to how often it is right on objects that it was not trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+import torch
+from torch.nn import functional
+from tqdm import tqdm
+
+from ..evaluation.metrics import judge
+from ..evaluation.scrambling import LEVELS, scrambling
+from ..geometry.rigid import moved
+from ..geometry.surface import Surface
+from ..methods.pose_diffusion.confidence import Confidence
+from ..scene import Scene
+
+# From a category, a start and a scene, to each part's motion and cues.
+Solver = Callable[[str, str, Scene], tuple[np.ndarray, np.ndarray]]
+
+NUDGED, JUMBLED = 0.25, 0.12  # shares of the trials
+RESTRAINT = 6.0  # the weight, in parts, of staying near the confidence that it started as
+
+
+def calibrate(
+    confidence: Confidence, solve: Solver, objects: Iterator[tuple[str, list[np.ndarray]]], count: int, seed: int
+) -> None:
+    rng, cues, rights = np.random.default_rng(seed), [], []
+    for category, clouds in tqdm(islice(objects, count), "calibrating", count, unit="object", disable=None):
+        draw = rng.random()
+        level = rng.choice(list(LEVELS)) if draw < NUDGED else "scratch"
+        if jumbled := draw > 1 - JUMBLED:
+            clouds = unrelated_things(clouds + next(objects)[1], rng)
+        if not 2 <= len(clouds) <= 64:
+            continue
+        starts = scrambling(clouds, level, rng)
+        scene = Scene.of({index: moved(start, cloud) for index, (start, cloud) in enumerate(zip(starts, clouds))})
+        motions, found = solve(category * (rng.random() < 0.5), "scratch" if level == "scratch" else "observed", scene)
+        right = np.zeros(len(clouds), bool)
+        if not jumbled:
+            right = judge(list(map(Surface, clouds)), motions @ starts, ~right).strict
+        cues.append(found)
+        rights.append(right & (right.sum() > 1))  # a part that is right by itself says nothing
+    if cues:
+        fit_confidence(confidence, np.vstack(cues), np.concatenate(rights))
+
+
+def unrelated_things(clouds: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """What has no assembly: a few parts of two objects at odd sizes, or boxes, cans, lumps and shards."""
+    count = rng.integers(2, 9)
+    if rng.random() < 0.4:
+        return [clouds[i] * np.exp(rng.normal(0, 0.3)) for i in rng.permutation(len(clouds))[:count]]
+    things = []
+    for _ in range(count):
+        ways = rng.normal(size=(1000, 3))
+        power, upright = rng.choice([2, 30]), rng.choice([2, 30])
+        across = (np.abs(ways[:, :2]) ** power).sum(1) ** (1 / power)
+        points = ways / ((across**upright + np.abs(ways[:, 2]) ** upright) ** (1 / upright))[:, None]
+        if rng.random() < 0.5:
+            points = points[points @ rng.normal(size=3) > -0.2]
+        things.append(points * np.exp(rng.normal(0, 0.45, 3)))
+    return things
+
+
+def fit_confidence(confidence: Confidence, cues: np.ndarray, rights: np.ndarray) -> None:
+    inputs, labels = torch.tensor(cues).float(), torch.tensor(rights).float()
+    before = [weight.detach().clone() for weight in confidence.parameters()]
+    optimiser = torch.optim.Adam(confidence.parameters(), 0.02)
+    for _ in range(600):
+        optimiser.zero_grad()
+        drift = sum((weight - old).square().sum() for weight, old in zip(confidence.parameters(), before))
+        (
+            functional.binary_cross_entropy_with_logits(confidence(inputs), labels) + RESTRAINT * drift / len(labels)
+        ).backward()
+        optimiser.step()
+    sure = np.array(confidence.chances(cues)) >= 0.5
+    print(
+        f"calibrated on {len(rights)} parts: {rights.sum()} right; sure of {sure.sum()}, of which {rights[sure].sum()} right"
+    )
