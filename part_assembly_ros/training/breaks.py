@@ -12,10 +12,9 @@ from scipy.spatial import cKDTree
 from ..errors import InputError
 from ..geometry.rigid import carrying, moved
 from ..geometry.thinning import cell_means, spread_out
-from .breaks_cracks import DEPTH, LATTICE, MARGIN, NORMAL, PIECE, Cracked, surface_points
-from .breaks_shapes import AXIS, SHAPES, random_axes, signed_distance
+from .breaks_cracks import DEPTH, MARGIN, NORMAL, OCTAVES, OTHER, PIECE, SLOPE, surface_points, uncracked
+from .breaks_shapes import AXIS, SHAPES, closed, random_axes
 
-OCTAVES = np.array([0.7, 0.33, 0.16, 0.08, 0.045])  # the sizes of a crack's facets, in an object 2 wide
 SKIN_DEPTH = 0.002  # deeper than this, a surface point lies on a crack
 CRUMB = 40  # points; a piece with fewer is swept away
 SAMPLINGS = ("random", "even", "cells", "uneven", "vertices")
@@ -37,6 +36,8 @@ class Recipe:
     missing: int = 0  # whole pieces lost
     bevel: float = 0.0  # crumbled edges
     erosion: float = 0.0  # pitted faces
+    loss: float = 0.0  # wide hollows between faces
+    unscanned: float = 0.0  # the share of cracks of which the scanner saw only one face
     noise: float = 0.0
     distortion: float = 0.0  # a scanner's smooth error over a piece
     dropout: float = 0.0  # the share of points that the scanner loses
@@ -51,6 +52,7 @@ class Broken:
     exact: list[np.ndarray]  # the same without noise
     normals: list[np.ndarray]  # unit, outward
     on_crack: list[np.ndarray]  # each (N,) bool
+    to_edge: list[np.ndarray]  # from the skin near a break's edge, along the skin to that edge
     spacing: float  # metres
 
 
@@ -62,37 +64,50 @@ def broken_object(seed: int, shape: str = "pot", pieces: int = 8, **recipe: obje
 def break_object(recipe: Recipe, rng: np.random.Generator) -> Broken:
     if recipe.shape not in SHAPES or recipe.sampling not in SAMPLINGS:
         raise InputError(f"the shapes are {', '.join(SHAPES)} and the samplings {', '.join(SAMPLINGS)}; got {recipe}")
-    distance = signed_distance(recipe.shape, rng)
-    solid = Cracked(
-        distance,
-        cell_seeds(distance, recipe, rng),
-        rng.normal(size=(LATTICE, LATTICE, LATTICE, 3)),
-        np.array([random_axes(rng) / size for size in OCTAVES]),
-        recipe.roughness * OCTAVES * recipe.fineness ** np.arange(len(OCTAVES)),
-        2.0 * recipe.texture,
-        0.0,
-        0.0,
+    solid = uncracked(closed(SHAPES[recipe.shape](rng)), rng)
+    solid = solid._replace(
+        seeds=cell_seeds(solid.distance, recipe, rng),
+        amplitudes=recipe.roughness * OCTAVES * recipe.fineness ** np.arange(len(OCTAVES)),
+        texture=2.0 * recipe.texture,
     )
     glance, area = surface_points(solid, 2000, rng)
     spacing = np.sqrt(area / recipe.points)
-    solid = solid._replace(bevel=recipe.bevel * spacing, erosion=recipe.erosion * spacing)
+    solid = solid._replace(bevel=recipe.bevel * spacing, erosion=recipe.erosion * spacing, loss=recipe.loss * spacing)
     rows = surface_points(solid, recipe.points * (1 if recipe.sampling == "random" else 3), rng)[0]
     edges = glance[glance[:, DEPTH] > SKIN_DEPTH]
     for centre in edges[np.argsort(edges[:, DEPTH])[: recipe.chips]]:
         chip(rows, centre, rng.uniform(2, 5) * spacing)
-    scans = [scanned(rows[rows[:, PIECE] == i], recipe, spacing, rng) for i in range(recipe.pieces)]
-    scans = sorted((scan for scan in scans if len(scan) >= CRUMB), key=len, reverse=True)
-    for _ in range(min(recipe.missing, len(scans) - 1)):
-        del scans[rng.integers(1, len(scans))]
+    draws = rng.random((recipe.pieces, recipe.pieces))
+    unseen = (draws < draws.T) & (draws.T**2 < recipe.unscanned)
+    rows = rows[~unseen[rows[:, PIECE].astype(int), rows[:, OTHER].astype(int)] | (rows[:, DEPTH] < SKIN_DEPTH)]
+    pieces = sorted((rows[rows[:, PIECE] == piece] for piece in range(recipe.pieces)), key=len, reverse=True)
+    for _ in range(min(recipe.missing, len(pieces) - 2)):
+        del pieces[rng.integers(1, len(pieces))]
     metres = recipe.diagonal / np.linalg.norm(np.ptp(glance[:, :3], axis=0))
-    exact, normals = [metres * scan[:, :3] for scan in scans], [scan[:, NORMAL:] for scan in scans]
-    return Broken(
-        [points + rng.normal(0, recipe.noise * spacing * metres, points.shape) for points in exact],
-        exact,
-        [normal / (np.linalg.norm(normal, axis=1, keepdims=True) + 1e-12) for normal in normals],
-        [scan[:, DEPTH] > SKIN_DEPTH for scan in scans],
-        metres * spacing,
-    )
+    return scanned_pieces([sampled(rows, recipe, spacing, rng) for rows in pieces], spacing, recipe.noise, metres, rng)
+
+
+def scanned_pieces(
+    pieces: list[np.ndarray], spacing: float, noise: float, metres: float, rng: np.random.Generator
+) -> Broken:
+    """From each piece's rows, without crumbs and without the islands that a cell may have."""
+    broken = Broken([], [], [], [], [], metres * spacing)
+    for rows in sorted((mainland(rows, 3 * spacing) for rows in pieces if len(rows)), key=len, reverse=True):
+        if len(rows) >= CRUMB:
+            normals = rows[:, NORMAL:SLOPE] / (np.linalg.norm(rows[:, NORMAL:SLOPE], axis=1, keepdims=True) + 1e-12)
+            slopes = rows[:, SLOPE:] - normals * (normals * rows[:, SLOPE:]).sum(1, keepdims=True) + 1e-6
+            broken.exact.append(metres * rows[:, :3])
+            broken.points.append(metres * rng.normal(rows[:, :3], noise * spacing))
+            broken.normals.append(normals)
+            broken.on_crack.append(rows[:, DEPTH] > SKIN_DEPTH)
+            broken.to_edge.append(-metres * slopes * (rows[:, MARGIN] / (slopes**2).sum(1))[:, None])
+    return broken
+
+
+def mainland(rows: np.ndarray, gap: float) -> np.ndarray:
+    pairs = cKDTree(rows[:, :3]).query_pairs(gap, output_type="ndarray")
+    islands = connected_components(coo_matrix((np.ones(len(pairs)), pairs.T), (len(rows),) * 2), directed=False)[1]
+    return rows[islands == np.bincount(islands).argmax()]
 
 
 def cell_seeds(distance: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
@@ -117,11 +132,12 @@ def chip(rows: np.ndarray, centre: np.ndarray, radius: float) -> None:
     hit, around = own & (offsets < radius), own & (offsets < 2 * radius)
     if hit.any():
         inward = rows[around, :3].mean(0) - centre[:3]
+        rows[hit, DEPTH] = radius
         rows[hit, :3] += np.outer(1 - (offsets[hit] / radius) ** 2, inward)
 
 
-def scanned(rows: np.ndarray, recipe: Recipe, spacing: float, rng: np.random.Generator) -> np.ndarray:
-    """One piece's rows as a scanner would give them, without the islands that a cell may have."""
+def sampled(rows: np.ndarray, recipe: Recipe, spacing: float, rng: np.random.Generator) -> np.ndarray:
+    """One piece's rows as a scanner would give them."""
     if len(rows) < CRUMB:
         return rows[:0]
     if recipe.sampling == "even":
@@ -137,9 +153,6 @@ def scanned(rows: np.ndarray, recipe: Recipe, spacing: float, rng: np.random.Gen
         kinds = (edge, 0.5), (~on_crack & ~edge, rng.uniform(0.55, 0.8)), (on_crack, rng.uniform(0.7, 1.3))
         rows = np.vstack([rows[kind][spread_out(rows[kind, :3], gap * spacing)] for kind, gap in kinds])
     rows = rows[rng.random(len(rows)) >= recipe.dropout]
-    pairs = cKDTree(rows[:, :3]).query_pairs(3 * spacing, output_type="ndarray")
-    islands = connected_components(coo_matrix((np.ones(len(pairs)), pairs.T), (len(rows),) * 2), directed=False)[1]
-    rows = rows[islands == np.bincount(islands).argmax()]
     waves = np.sin(rows[:, :3] @ rng.normal(0, 3, (3, 3)) + rng.uniform(0, 7, 3))
     rows[:, :3] += spacing * recipe.distortion * waves
     return rows
@@ -158,11 +171,11 @@ def random_recipe(rng: np.random.Generator) -> Recipe:
     def sometimes(chance: float, most: float) -> float:
         return float(rng.uniform(0, most) * (rng.random() < chance))
 
-    pieces = int(rng.integers(4, 20))
+    pieces = int(rng.integers(3, 20))
     return Recipe(
         shape=str(rng.choice(list(SHAPES), p=[0.45, 0.14, 0.09, 0.1, 0.15, 0.07])),
         pieces=pieces,
-        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(600), np.log(3500))), 9000, 36_000)),
+        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(600), np.log(4500))), 9000, 36_000)),
         roughness=rng.uniform(0.1, 0.45),
         fineness=rng.uniform(0.65, 1.08),
         inequality=rng.uniform(0, 1),
@@ -171,6 +184,8 @@ def random_recipe(rng: np.random.Generator) -> Recipe:
         missing=int(sometimes(0.4, 3)),
         bevel=sometimes(0.3, 1.5),
         erosion=sometimes(0.3, 0.4),
+        loss=sometimes(0.3, 2.5),
+        unscanned=min(1.0, sometimes(0.4, 1.3)),
         noise=sometimes(0.65, 0.5),
         distortion=sometimes(0.4, 0.3),
         dropout=sometimes(0.3, 0.5),

@@ -13,12 +13,16 @@ import numpy as np
 from ..geometry.jit import inlined
 from ..geometry.lean import lean
 from ..geometry.rigid import turn_xyz
+from .breaks_shapes import random_axes
 
 LATTICE = 16  # cells along a side of the periodic table of noise; a power of two
 STEP = 0.02  # along a line; a sliver thinner than this may be missed
 BISECTIONS = 8
 NUDGE = 0.002  # for the normals' finite differences
-PIECE, DEPTH, MARGIN, NORMAL, COLUMNS = 3, 4, 5, 6, 9  # of a surface point's row, after its place
+OCTAVES = np.array([0.7, 0.33, 0.16, 0.08, 0.045])  # the sizes of a crack's facets, in an object 2 wide
+# A surface point's row holds its place; its piece and the one across the nearest crack; its distances from the skin
+# and from that crack; its normal, of no set length; and the gradient of its distance from the crack.
+PIECE, OTHER, DEPTH, MARGIN, NORMAL, SLOPE, COLUMNS = 3, 4, 5, 6, 7, 10, 13
 
 
 class Cracked(NamedTuple):
@@ -32,6 +36,14 @@ class Cracked(NamedTuple):
     texture: float  # the height of the skin's own relief
     bevel: float  # how much has crumbled from the edges where a crack meets the skin
     erosion: float  # the deepest pits worn into the cracks' faces
+    loss: float  # the depth of the wide hollows where crumbs have fallen out between two faces
+
+
+def uncracked(distance: np.ndarray, rng: np.random.Generator) -> Cracked:
+    """The solid in one piece, with noise ready for a texture and for cracks."""
+    noise = rng.normal(size=(LATTICE, LATTICE, LATTICE, 3))
+    lattices = np.array([random_axes(rng) / size for size in OCTAVES])
+    return Cracked(distance, np.zeros((1, 4)), noise, lattices, np.zeros(len(OCTAVES)), 0.0, 0.0, 0.0, 0.0)
 
 
 @inlined
@@ -69,15 +81,17 @@ def _depth(distance: np.ndarray, x: float, y: float, z: float) -> float:
 
 
 @lean
-def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, float, float, float]:
-    """The piece that a point lies in, or -1; and how far it is from the skin, the crack and the nearer of the two."""
+def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, int, float, float, float]:
+    """A point's piece, or -1, and the next piece; its distances from the skin, the crack and its piece's surface."""
     depth = _depth(solid.distance, x, y, z)
-    if depth < -3 * solid.texture:
-        return -1, depth, np.inf, depth
-    u, v, w, wear = x, y, z, 0.0
+    if depth < -3 * solid.texture - 3 * NUDGE:
+        return -1, -1, depth, 1.0, depth
+    u, v, w, wear, hollow = x, y, z, 0.0, 0.0
     for octave, amplitude in enumerate(solid.amplitudes):
         a, b, c = _noise(solid, octave, x, y, z)
         u, v, w = u + amplitude * a, v + amplitude * b, w + amplitude * c
+        if octave == 1:
+            hollow = max(0.0, c - 0.15)
         if octave == 2:
             depth, wear = depth + solid.texture * a, max(0.0, b)
     seeds, first, second, least, next_least = solid.seeds, 0, 0, np.inf, np.inf
@@ -90,18 +104,23 @@ def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, float, fl
     apart = 1e-12
     for axis in range(3):
         apart += (seeds[first, axis] - seeds[second, axis]) ** 2
-    margin = (next_least - least) / (2 * np.sqrt(apart))
-    inside = min(depth, margin - solid.erosion * wear, margin + depth - solid.bevel * (0.5 + wear))
-    return first if inside > 0 else -1, depth, margin, inside
+    margin = min(1.0, (next_least - least) / (2 * np.sqrt(apart)))
+    inside = min(
+        depth, margin - solid.erosion * wear - solid.loss * hollow, margin + depth - solid.bevel * (0.5 + wear)
+    )
+    return first if inside > 0 else -1, second, depth, margin, inside
 
 
 @lean
 def _note(solid: Cracked, x: float, y: float, z: float, row: np.ndarray) -> None:
-    piece, row[DEPTH], row[MARGIN], inside = _owner(solid, x, y, z)
+    piece, row[OTHER], row[DEPTH], row[MARGIN], inside = _owner(solid, x, y, z)
     row[0], row[1], row[2], row[PIECE] = x, y, z, piece
     for axis in range(3):
-        other, _, _, beside = _owner(solid, x + NUDGE * (axis == 0), y + NUDGE * (axis == 1), z + NUDGE * (axis == 2))
+        other, _, _, margin, beside = _owner(
+            solid, x + NUDGE * (axis == 0), y + NUDGE * (axis == 1), z + NUDGE * (axis == 2)
+        )
         row[NORMAL + axis] = inside - (beside if other == piece else -abs(beside))
+        row[SLOPE + axis] = ((margin if other in (piece, -1) else -margin) - row[MARGIN]) / NUDGE
 
 
 @lean
@@ -126,7 +145,7 @@ def _crossings(solid: Cracked, starts: np.ndarray, strides: np.ndarray, steps: i
 
 
 def surface_points(solid: Cracked, count: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """`count` rows, whose normals are of no set length, and the area of all the pieces."""
+    """`count` rows, and the area of all the pieces."""
     batch, radius, lines, rows = 8000, 1.5, 0, np.empty((0, COLUMNS))
     while len(rows) < count:
         along, across = rng.normal(size=(2, batch, 3))

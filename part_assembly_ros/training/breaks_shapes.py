@@ -94,6 +94,7 @@ SHAPES: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
 }
 
 
-def signed_distance(shape: str, rng: np.random.Generator) -> np.ndarray:
+def closed(distance: np.ndarray) -> np.ndarray:
+    """The shape, cut off where it would leave the cube."""
     cube = np.maximum(np.maximum(abs(X), abs(Y)), abs(Z)) - REACH
-    return np.ascontiguousarray(np.maximum(SHAPES[shape](rng), cube), dtype=np.float32)
+    return np.ascontiguousarray(np.maximum(distance, cube), dtype=np.float32)

@@ -21,7 +21,7 @@ from .fit_matching_loop import Weights, descend, matrix
 FEATURES, POOLED = 80, 160  # the network's widths
 PAIRS_KEPT, OTHERS_KEPT = 600, 120  # of an object
 PAIRS, OTHERS, OBJECTS = 96, 16, 4  # in a batch: of each object, and how many objects
-MATED = 1.6  # spacings between two keys that count as one place
+MATED = 1.4  # spacings between two keys that count as one place
 APART = 4.0  # spacings from which two keys count as different places
 TURNS = torch.arange(12) * (2 * torch.pi / 12)
 
@@ -42,7 +42,7 @@ def lessons_of(broken: Broken, rng: np.random.Generator, folder: Path) -> list[L
     scans = prepare(broken.points, folder)
     frames = [steady_frames(scan, np.arange(len(scan.points))) for scan in scans.pieces]
     backs = [inverse(scan.scan_from_observed) for scan in scans.pieces]
-    place = np.vstack([moved(back, s.points * scans.spacing) for back, s in zip(backs, scans.pieces)]) / scans.spacing
+    place = np.vstack([moved(back, s.places * scans.spacing) for back, s in zip(backs, scans.pieces)]) / scans.spacing
     axes = np.concatenate([frame @ back[:3, :3].T for frame, back in zip(frames, backs)])
     owner = np.repeat(np.arange(len(frames)), list(map(len, frames)))
 
@@ -135,8 +135,8 @@ def loss_of(weights: Weights, batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
     return torch.stack([contrast(own, rivals), contrast(own_turned, rivals_turned), crack])
 
 
-def fit_descriptor(lessons: Sequence[Lesson], steps: int, seed: int) -> dict[str, np.ndarray]:
-    torch.manual_seed(seed)
-    rng, learnt = np.random.default_rng(seed), initial_weights()
+def fit_descriptor(lessons: Sequence[Lesson], steps: int) -> dict[str, np.ndarray]:
+    torch.manual_seed(0)
+    rng, learnt = np.random.default_rng(0), initial_weights()
     weights = learnt | {name: torch.tensor(value, dtype=torch.float32) for name, value in CONSTANTS.items()}
     return descend("descriptor", learnt, lambda: loss_of(weights, batch_of(lessons, rng)), steps, rate=4e-3, decay=0.03)

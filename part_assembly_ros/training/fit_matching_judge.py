@@ -19,9 +19,9 @@ from .fit_matching_loop import descend, matrix
 
 RIGHT, WRONG = 2.0, 4.0  # spacings of error; a join between the two teaches nothing
 NETWORKS, HIDDEN = 4, (48, 24)
-STEPS, BATCH = 3000, 512
+BATCH = 512
 JITTER = 0.2  # of each feature's spread
-HELD_OUT = 6  # one object in so many is kept for the calibration
+HELD_OUT = 7  # one object in so many is kept for the calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Examiner:
         for join in self.fitter.judge(layout, joins):
             error = self.error(join)
             self.seen.append((join.evidence, error))
-            odds = max(join.odds, 0) + 6 + self.rng.normal() if error < RIGHT else min(join.odds, -3 + join.odds / 100)
+            odds = self.rng.normal(6) if error < RIGHT else self.rng.normal(-7, 1.2)
             steered.append(Join(join.mover, join.holder, join.holder_from_mover, odds))
         return steered
 
@@ -74,8 +74,8 @@ def table_of(verdicts: Sequence[Verdicts]) -> tuple[np.ndarray, np.ndarray]:
     return evidence[plain], errors[plain] < RIGHT
 
 
-def fit_judge(verdicts: Sequence[Verdicts], seed: int) -> dict[str, np.ndarray]:
-    torch.manual_seed(seed)
+def fit_judge(verdicts: Sequence[Verdicts], steps: int) -> dict[str, np.ndarray]:
+    torch.manual_seed(0)
     evidence, right = map(torch.from_numpy, table_of([v for i, v in enumerate(verdicts) if i % HELD_OUT]))
     learnt = {"direct": torch.zeros(NETWORKS, evidence.shape[1], 1)}
     for name, inputs, outputs in zip(("first", "second", "last"), (evidence.shape[1], *HIDDEN), (*HIDDEN, 1)):
@@ -89,7 +89,7 @@ def fit_judge(verdicts: Sequence[Verdicts], seed: int) -> dict[str, np.ndarray]:
         jittered = evidence[rows] + JITTER * weights["spread"] * torch.randn(NETWORKS, BATCH, evidence.shape[1])
         return binary_cross_entropy_with_logits(opinions(weights | learnt, jittered), right[rows].float())
 
-    fitted = descend("judge", learnt, losses_of, STEPS, rate=6e-3, decay=0.3)
+    fitted = descend("judge", learnt, losses_of, steps, rate=6e-3, decay=0.3)
     fitted |= {name: value.numpy() for name, value in weights.items()}
     return fitted | {"calibration": calibration(fitted, *table_of(verdicts[::HELD_OUT]))}
 

@@ -1,4 +1,4 @@
-"""Closed pieces, which meet face to face."""
+"""Finding, settling and judging the joins between groups of pieces."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...geometry.rigid import motion_of, moved
 from . import weights
 from .descriptor import CONSTANTS, describe
 from .evidence import SUMS, examine, features
-from .fragments import CRACK, fragments_of
+from .fragments import CRACK, OWN_EDGE, fragments_of
 from .joint import joint_step, near_pairs
 from .judge import log_odds
 from .layout import Join, Layout
@@ -38,12 +38,12 @@ class Cracks:
         self.pieces = pieces._replace(signatures=pieces.signatures / network["gains"][0])
         self.sizes, self.landmarks = np.diff(pieces.first).astype(float), landmarks_of(scans)
         self.owners = np.repeat(np.arange(len(described)), np.diff(pieces.first_key))
-        self.places = np.concatenate([scan.points[: scan.keys] for scan in scans.pieces])
+        self.places = np.concatenate([scan.places[: scan.keys] for scan in scans.pieces])
         self.frames = np.concatenate([piece.frames for piece in described])
         self.bearings = np.concatenate([piece.bearings for piece in described])
         self.crack = np.concatenate([piece.crack for piece in described])
         self.on_seam = np.concatenate([scan.on_seam[: scan.keys] for scan in scans.pieces])
-        self.crack_areas = np.add.reduceat(pieces.samples[:, CRACK], pieces.first[:-1])
+        self.extents = self.sizes, *(np.add.reduceat(pieces.samples[:, [CRACK, OWN_EDGE]], pieces.first[:-1]).T + 10)
 
     def propose(self, layout: Layout, effort: int) -> list[Join]:
         free = (self.crack > LEAST_CRACK / effort) | self.on_seam
@@ -98,14 +98,14 @@ class Cracks:
         in_batches(work, len(joins))
         kept = touching[:, 0] >= 0
         pairs = touching[kept]
-        totals = [np.bincount(layout.groups, area)[layout.groups][pairs] for area in (self.sizes, self.crack_areas + 1)]
+        totals = [np.bincount(layout.groups, area)[layout.groups][pairs] for area in self.extents]
         evidence = features(sums[kept], np.c_[np.log(np.hstack(totals)), np.full(len(pairs), self.noise)])
         odds = self.odds(evidence)
         relative = layout.relative(*pairs.T, motions[kept])
         return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), relative, odds.tolist(), evidence)]
 
     def odds(self, evidence: np.ndarray) -> np.ndarray:
-        return log_odds(weights.load("cracks", self.folder), evidence)
+        return log_odds(weights.load("judge", self.folder), evidence)
 
     def tighten(self, layout: Layout, members: np.ndarray) -> None:
         pairs = near_pairs(layout, self.pieces.balls)

@@ -16,12 +16,13 @@ from .workers import in_parallel
 
 BAND = 3.0  # spacings: how far from its surface a piece is felt
 CELLS_A_SAMPLE = 300  # at most; a far-flung piece gets coarser cells, not more memory
-# Columns of a sample, which fills one cache line. The skin's are those of the best skin sample close by.
+# Columns of a sample. The skin's and the edge's are those of the best such sample close by, with its weight first.
 NORMAL, CRACK, BEND, ROUGHNESS, SKIN, SKIN_POINT, SKIN_NORMAL = 3, 6, 7, 8, 9, 10, 13
+OWN_EDGE, EDGE, EDGE_POINT, EDGE_TANGENT = 16, 17, 18, 21
 
 
 class Fragments(NamedTuple):
-    samples: np.ndarray  # (N, 16) float32, piece after piece, each in its own frame with its keys first
+    samples: np.ndarray  # (N, 24) float32, piece after piece, each in its own frame with its keys first
     first: np.ndarray  # (P + 1,) each piece's first sample
     first_key: np.ndarray  # (P + 1,) each piece's first key, counting keys alone
     key_of: np.ndarray  # (N,) the key nearest to each sample
@@ -64,13 +65,20 @@ def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragm
     )
 
 
-def samples_of(scan: Scan, crack: np.ndarray) -> np.ndarray:
-    around = scan.neighbours
-    crack = (crack + 2 * scan.crack) / 3
-    witness = (1 - scan.crack) * np.sqrt(scan.trust)
-    best = around[np.arange(len(around)), (witness[around] * (1 - 0.04 * np.arange(around.shape[1]))).argmax(1)]
-    columns = scan.points, scan.normals, crack, scan.bends.clip(-0.3, 0.3), scan.roughness.clip(max=0.7), witness[best]
-    return np.column_stack([*columns, scan.points[best], scan.normals[best]]).astype(np.float32)
+def samples_of(scan: Scan, key_crack: np.ndarray) -> np.ndarray:
+    own, around = scan.samples, scan.neighbours
+
+    def best(merit: np.ndarray) -> np.ndarray:
+        nearness = 1 - 0.05 * np.arange(around.shape[1])
+        return around[np.arange(len(around)), (merit[around] * nearness).argmax(1)]
+
+    witness = (1 - own.crack) * np.sqrt(own.trust)
+    skin, edge = best(witness), best(np.minimum(own.edge, 0.7))
+    columns = [own.points, own.normals, (key_crack + 2 * own.crack) / 3]
+    columns += [scan.bends.clip(-0.3, 0.3), scan.roughness.clip(max=0.7)]
+    columns += [witness[skin], own.points[skin], own.normals[skin]]
+    columns += [own.edge, own.edge[edge], own.edge_points[edge], own.edge_tangents[edge]]
+    return np.column_stack(columns).astype(np.float32)
 
 
 @kernel

@@ -12,9 +12,9 @@ from .scans import Scan
 SECTORS = 12
 RINGS = 5
 REACH = 12.5  # spacings: two wall thicknesses of a typical pot
-# In each ring: the area, then mean elevation, radial and sideways tilt, facing, and chance of a crack;
+# In each ring: the area, then mean elevation, radial and sideways tilt, facing, and chances of a crack and an edge;
 # first of the surface that faces as the key does, then of the rest.
-CHANNELS = 6
+CHANNELS = 7
 WIDTH = RINGS * 2 * CHANNELS + 2  # the last two say whether the key is on a seam, and give the noise
 ONE = np.uint64(1)  # unsigned indices spare numba the test for negative ones
 
@@ -22,9 +22,13 @@ ONE = np.uint64(1)  # unsigned indices spare numba the test for negative ones
 def steady_frames(scan: Scan, rows: np.ndarray) -> np.ndarray:
     """(len(rows), 3, 3) with the axes as rows. The third is a normal steadier than the sample's own."""
     near = scan.neighbours[rows]
-    around = scan.normals[near]
+    around = scan.samples.normals[near]
     alike = np.einsum("kni,ki->kn", around, around[:, 0]).clip(0) ** 2
-    kinds = np.where(scan.on_seam[rows, None], alike**2 * scan.trust[near] * (1 - scan.crack[near]), scan.crack[near])
+    kinds = np.where(
+        scan.on_seam[rows, None],
+        alike**2 * scan.samples.trust[near] * (1 - scan.samples.crack[near]),
+        scan.samples.crack[near],
+    )
     normals = np.einsum("kn,kni->ki", alike * (kinds + 0.02), around) + 1e-9
     return _frames(normals / np.linalg.norm(normals, axis=1, keepdims=True))
 
@@ -32,8 +36,8 @@ def steady_frames(scan: Scan, rows: np.ndarray) -> np.ndarray:
 def patches(scan: Scan, rows: np.ndarray, frames: np.ndarray, noise: float) -> np.ndarray:
     """(SECTORS, len(rows), WIDTH) float32."""
     order = np.argsort(scan.points[:, 0])
-    samples = np.c_[scan.points, scan.normals, 2 * scan.crack - 1][order]
-    centres = scan.points[rows]
+    samples = np.c_[scan.points, scan.samples.normals, 2 * scan.samples.crack - 1, 3 * scan.samples.edge][order]
+    centres = scan.places[rows]
     slabs = np.searchsorted(samples[:, 0], centres[:, :1] + [-REACH, REACH])
     result = _patches(np.ascontiguousarray(samples.T, dtype=np.float32), centres, frames, slabs)
     result[..., -2], result[..., -1] = 2.0 * scan.on_seam[rows] - 1, 3 * noise
@@ -71,7 +75,8 @@ def _patches(samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs
             sector = SECTORS * (turn if y > 0 else 1 - turn)
             ring = max(0.0, (np.sqrt(distance + 4) - 2.3) * (RINGS / (np.sqrt(REACH + 4) - 2.299)))
             s, r, side = np.uint64(sector), np.uint64(ring), np.uint64(w < 0.4)
-            values = (1.0, 2 * z / (distance + 1), 2 * (u * x + v * y), 2 * (v * x - u * y), w, 1.0 * samples[6, j])
+            shape = (1.0, 2 * z / (distance + 1), 2 * (u * x + v * y), 2 * (v * x - u * y), w)
+            values = shape + (1.0 * samples[6, j], 1.0 * samples[7, j])
             ahead, outward = sector - s, ring - r
             for c in range(CHANNELS):
                 value = values[c]

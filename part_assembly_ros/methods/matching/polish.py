@@ -1,10 +1,12 @@
-"""A small network that mends what a quadric blurs: it keeps creases sharp, removes noise, and tells crack from skin."""
+"""A small network that mends what a quadric blurs: it keeps creases sharp, removes noise, tells crack from skin,
+and finds where the skin ends.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,9 @@ from ...geometry.normals import tangents
 from ...geometry.rigid import turn_xyz
 
 WIDTH = 11  # inputs for each neighbour: place, normal, the quadric's offset, bend and residual, distance, and noise
+# Outputs: the normal and the step along it; the direction of the skin's edge and the step to it; and the logits
+# of lying on a crack, of the normal being right, and of being skin within a spacing of its edge.
+NORMAL, STEP, OUTWARD, EDGE_STEP, CRACK, TRUST, EDGE, OUTPUTS = slice(0, 3), 3, slice(4, 7), 7, 8, 9, 10, 11
 BATCH = 256  # samples whose activations fit in the cache
 
 
@@ -29,8 +34,20 @@ class Draft:
         return _neighbourhoods(self.table, self.neighbours[rows], self.noise)
 
 
+class Polished(NamedTuple):
+    """One entry for each sample."""
+
+    points: np.ndarray
+    normals: np.ndarray  # outward
+    crack: np.ndarray  # the chance to lie on a crack and not on the skin, judged from close by
+    trust: np.ndarray  # the chance that the normal is right
+    edge: np.ndarray  # the chance to be skin at its very edge: that of a crack, or the rim of an open patch
+    edge_points: np.ndarray  # the nearest place on that edge
+    edge_tangents: np.ndarray  # its direction, with the skin on the left
+
+
 def forward(weights: Mapping[str, Any], inputs: Any) -> Any:
-    """To (N, 6): the normal, the step along it, and the logits of a crack and of the normal being right.
+    """To (N, OUTPUTS), laid out as the columns above.
 
     It runs on numpy's arrays and on torch's.
     """
@@ -48,13 +65,19 @@ def chance(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def polished(draft: Draft, weights: Mapping[str, np.ndarray]) -> tuple[np.ndarray, ...]:
-    """Points, normals, each one's chance to lie on a crack, and the chance that its normal is right."""
+def polished(draft: Draft, weights: Mapping[str, np.ndarray]) -> Polished:
     inputs, frames = draft.inputs(np.arange(len(draft.table)))
     outputs = np.concatenate([forward(weights, inputs[:, i : i + BATCH]) for i in range(0, len(frames), BATCH)])
-    normals = np.einsum("ni,nij->nj", outputs[:, :3], frames)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-    return draft.table[:, :3] + normals * outputs[:, 3:4], normals, chance(outputs[:, 4]), chance(outputs[:, 5])
+    normals = unit(np.einsum("ni,nij->nj", outputs[:, NORMAL], frames))
+    along = unit(np.cross(normals, np.einsum("ni,nij->nj", outputs[:, OUTWARD], frames)))
+    points = draft.table[:, :3] + normals * outputs[:, STEP, None]
+    edge_points = points + np.cross(along, normals) * outputs[:, EDGE_STEP, None]
+    crack, trust, edge = chance(outputs[:, [CRACK, TRUST, EDGE]].T)
+    return Polished(points, normals, crack, trust, edge, edge_points, along)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.sqrt(np.einsum("ni,ni->n", vectors, vectors))[:, None] + 1e-12)
 
 
 @kernel

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...geometry.rigid import carrying, moved
 from ...geometry.surface import Surface
 from ...geometry.thinning import cell_means, spread_out
 from . import weights
-from .polish import Draft, polished
+from .polish import Draft, Polished, polished
 from .workers import in_parallel
 
 POINTS_IN_ALL = 42_000  # the spacing is widened until there are no more than this,
@@ -25,9 +26,10 @@ GLANCE = 8000  # points of a piece from which its area is judged
 CELL = 0.6  # spacings: points closer than this are averaged
 SITE_GAP = 0.72  # spacings between the samples that are kept
 KEY_GAP = 2.0  # spacings between keys, the samples that get a descriptor
+SEAM_KEY_GAP = 1.6
 STRAY = 4.5  # spacings: a point with fewer than five others this near is not on the surface
 NEIGHBOURS = 20
-ON_SEAM = 0.2  # a skin sample's chance, times the share of crack among its nearest, from which it is on a break's edge
+ON_SEAM = 0.4  # the chance from which a sample counts as on the skin's edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +37,24 @@ class Scan:
     """One piece about its centre, its longest axis along x, in spacings. The first `keys` samples are the keys."""
 
     scan_from_observed: np.ndarray  # (4, 4) rigid, in metres
-    cloud: np.ndarray  # (M, 3) every point, not smoothed
-    points: np.ndarray  # (N, 3)
-    normals: np.ndarray  # (N, 3) outward
+    samples: Polished
     bends: np.ndarray  # (N,) mean curvature, positive in a hollow
-    crack: np.ndarray  # (N,) the chance to lie on a crack and not on the skin, judged from close by
-    trust: np.ndarray  # (N,) the chance that the normal is right
-    on_seam: np.ndarray  # (N,) skin at the very edge of a crack
     roughness: np.ndarray  # (N,) what a quadric cannot explain, noise included
     neighbours: np.ndarray  # (N, 12) rows, itself first
     keys: int
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.samples.points
+
+    @cached_property
+    def on_seam(self) -> np.ndarray:
+        return self.samples.edge > ON_SEAM
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Where each sample would meet its mate: one on a seam does so at the edge itself."""
+        return np.where(self.on_seam[:, None], self.samples.edge_points, self.points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,16 +148,17 @@ def draft_of(surface: Surface, noise: float) -> Draft:
 
 def scan_of(surface: Surface, frame: np.ndarray, noise: float, polisher: dict[str, np.ndarray]) -> Scan:
     draft = draft_of(surface, noise)
-    points, normals, crack, trust = polished(draft, polisher)
-    edginess = (1 - crack) * crack[draft.neighbours[:, 1:7]].mean(1)
-    on_seam, is_key = (edginess > ON_SEAM) & (crack < 0.6), np.zeros(len(points), bool)
-    for kind, merit in (on_seam, edginess), (~on_seam, trust):
+    samples = polished(draft, polisher)
+    on_seam, is_key = samples.edge > ON_SEAM, np.zeros(len(draft.table), bool)
+    for kind, merit, gap in (on_seam, samples.edge, SEAM_KEY_GAP), (~on_seam, samples.trust, KEY_GAP):
         rows = np.flatnonzero(kind)[np.argsort(-merit[kind])]
-        is_key[rows[spread_out(points[rows], KEY_GAP)]] = True
+        is_key[rows[spread_out(samples.points[rows], gap)]] = True
     order = np.argsort(~is_key, kind="stable")
-    columns = points, normals, draft.table[:, 7], crack, trust, on_seam, draft.table[:, 8]
-    neighbours = order.argsort()[draft.neighbours[order, :12]]
-    return Scan(frame, surface.points, *(column[order] for column in columns), neighbours, int(is_key.sum()))
+    samples, neighbours = (
+        Polished(*(column[order] for column in samples)),
+        order.argsort()[draft.neighbours[order, :12]],
+    )
+    return Scan(frame, samples, draft.table[order, 7], draft.table[order, 8], neighbours, int(is_key.sum()))
 
 
 def landmarks_of(scans: Scans) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""ICP for cracks: faces lie against each other, and the skin runs on smoothly across the seam."""
+"""ICP for cracks: faces lie against each other, edges run together, and the skin goes on smoothly across them."""
 
 from __future__ import annotations
 
@@ -7,10 +7,15 @@ import numpy as np
 from ...geometry.icp import add_plane, take_step
 from ...geometry.jit import kernel
 from ...geometry.lean import lean
+from ...geometry.normals import tangents
 from ...geometry.rigid import move_xyz, turn_xyz
 from .fragments import (
     CRACK,
+    EDGE,
+    EDGE_POINT,
+    EDGE_TANGENT,
     NORMAL,
+    OWN_EDGE,
     SKIN,
     SKIN_NORMAL,
     SKIN_POINT,
@@ -28,7 +33,7 @@ COARSE_ROWS = 3  # these use the keys alone
 ENOUGH_KEYS = 150  # in reach: with more, the other samples add nothing to a join's pose
 FEWEST_TOUCHING = 4.0  # keys
 MOST_SUNK = 0.3  # keys inside the other group, for each that touches it
-SEAM_WEIGHT = 1.0
+SEAM_WEIGHT, EDGE_WEIGHT = 1.0, 0.7  # against a face's
 TURN_DAMPING, SHIFT_DAMPING = 3.0, 0.05  # against sliding along what the contact does not constrain
 
 
@@ -54,7 +59,7 @@ def add_contact(
         p, q, r = vector(samples, j, NORMAL)
         opposed, height, squared = -(u * p + v * q + w * r), dx * p + dy * q + dz * r, dx * dx + dy * dy + dz * dz
         if squared - height * height < 3:
-            sunk += height < -1.5
+            sunk += height < -1.5 and samples[j, EDGE] < 0.3  # under an edge, there may be no inside at all
             if opposed > 0.5:
                 # Along the mean of the two normals, curvature cancels to second order.
                 u, v, w = (p - u) / 2, (q - v) / 2, (r - w) / 2
@@ -72,7 +77,35 @@ def add_contact(
                 x, y, z = move_xyz(pivot_from_b, x, y, z)
                 u, v, w = turn_xyz(pivot_from_b, u, v, w)
                 add_plane(system, x, y, z, u, v, w, residual, weight * (5 * aligned - 4) * bell(residual, scale))
+        weight = samples[i, OWN_EDGE] * samples[j, EDGE]
+        if weight > 0.1:
+            against, x, y, z, dx, dy, dz, u, v, w = edges(samples, i, j, b_from_a)
+            if against > 0.2:
+                weight *= against * bell(np.sqrt(dx * dx + dy * dy + dz * dz), 0.6 + 1.3 * scale)
+                touching += 2 * weight
+                x, y, z = move_xyz(pivot_from_b, x, y, z)
+                dx, dy, dz = turn_xyz(pivot_from_b, dx, dy, dz)
+                u, v, w = turn_xyz(pivot_from_b, u, v, w)
+                axes = tangents(u, v, w)
+                for p, q, r in axes[:3], axes[3:]:
+                    add_plane(system, x, y, z, p, q, r, dx * p + dy * q + dz * r, EDGE_WEIGHT * weight)
     return touching, sunk
+
+
+@lean
+def edges(samples: np.ndarray, i: int, j: int, b_from_a: np.ndarray) -> tuple[float, ...]:
+    """Of the edges beside two samples: how far they run against each other, as mates do; then in b's frame
+    the first's place, its offset across from the second, and their direction."""
+    x, y, z = move_xyz(b_from_a, samples[i, EDGE_POINT], samples[i, EDGE_POINT + 1], samples[i, EDGE_POINT + 2])
+    u, v, w = turn_xyz(b_from_a, samples[i, EDGE_TANGENT], samples[i, EDGE_TANGENT + 1], samples[i, EDGE_TANGENT + 2])
+    a, b, c = vector(samples, j, EDGE_POINT)
+    p, q, r = vector(samples, j, EDGE_TANGENT)
+    against = -(u * p + v * q + w * r)
+    length = np.sqrt(abs(2 + 2 * against)) + 1e-9
+    u, v, w = (u - p) / length, (v - q) / length, (w - r) / length
+    along = (x - a) * u + (y - b) * v + (z - c) * w
+    along = min(max(along, -2.0), 2.0)  # farther along, it is past the other's end
+    return against, x, y, z, x - a - along * u, y - b - along * v, z - c - along * w, u, v, w
 
 
 @lean

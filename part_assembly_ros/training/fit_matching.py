@@ -1,0 +1,82 @@
+"""Fit matching's three small models from generated objects alone.
+
+    python -m part_assembly_ros.training.fit_matching [--out FOLDER] [--only judge]
+
+Each model is fitted to what the earlier ones give, so refitting one calls for refitting the later ones.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..methods.matching import weights
+from ..methods.matching.cracks import Cracks
+from ..methods.matching.scans import prepare
+from .breaks import Broken, break_object, random_recipe
+from .breaks_others import cut_object, kit
+from .fit_matching_descriptor import fit_descriptor, lessons_of
+from .fit_matching_judge import Verdicts, fit_judge, verdicts_of
+from .fit_matching_polish import examples_of, fit_polish
+
+MODELS = ("polish", "descriptor", "judge")
+# The numbers of the objects that each model sees. The judge must meet the descriptor's errors on unseen ones.
+OBJECTS = {"polish": range(240), "descriptor": range(500), "judge": range(500, 1000)}
+STEPS = {"polish": 14_000, "descriptor": 14_000, "judge": 4000}
+CUT_EVERY, STRANGER_EVERY, KIT_EVERY = 5, 2, 12  # objects
+
+
+def generated(number: int) -> Broken:
+    rng = np.random.default_rng([0, number])
+    if number % CUT_EVERY:
+        return break_object(random_recipe(rng), rng)
+    return cut_object(rng, int(rng.uniform(8000, 24_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
+
+
+def trials(numbers: range, source: Callable[[int], Broken], folder: Path) -> Iterator[Verdicts]:
+    """The joins met in each object, in some with a stranger among the pieces, and in kits, where all are wrong."""
+    for number in numbers:
+        rng, broken = np.random.default_rng([1, number]), source(number)
+        clouds, objects = list(broken.points), [0] * len(broken.points)
+        if number % STRANGER_EVERY:
+            other = source(number - CUT_EVERY)
+            clouds.append(other.points[rng.integers(len(other.points))] * broken.spacing / other.spacing)
+            objects.append(1)
+        yield verdicts(clouds, np.array(objects), rng, folder)
+        if number % KIT_EVERY == 0:
+            parts = kit(rng)
+            yield verdicts(parts, np.arange(len(parts)), rng, folder)
+
+
+def verdicts(clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, folder: Path) -> Verdicts:
+    scans = prepare(clouds, folder)
+    return verdicts_of(Cracks(scans, folder), scans, objects, rng)
+
+
+def fit(model: str, numbers: range, steps: int, folder: Path, source: Callable[[int], Broken] = generated) -> None:
+    objects = ((source(number), np.random.default_rng([1, number])) for number in numbers)
+    if model == "polish":
+        fitted = fit_polish([examples_of(*drawn) for drawn in objects], steps)
+    elif model == "descriptor":
+        fitted = fit_descriptor([lesson for drawn in objects for lesson in lessons_of(*drawn, folder)], steps)
+    else:
+        fitted = fit_judge(list(trials(numbers, source, folder)), steps)
+    weights.save(model, fitted, folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, default=weights.FOLDER, help="the folder of the weights")
+    parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for model in MODELS:
+        if model in arguments.only:
+            fit(model, OBJECTS[model], STEPS[model], arguments.out)
+
+
+if __name__ == "__main__":
+    main()
