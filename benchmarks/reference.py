@@ -14,12 +14,11 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
-from part_assembly_ros.methods.reference.assign import SAME_PLACE
 from part_assembly_ros.methods.reference.method import Reference
 from part_assembly_ros.plan import SURE
 from part_assembly_ros.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.kits import Kit, generated_kit, observe, read_kit
+from part_assembly_ros.training.kits import RIGHT, Kit, generated_kit, observe, read_kit
 
 SETUPS = {  # the reference is one shape; one view; noise in metres
     "CAD, full scans": (False, False, 0.0),
@@ -41,8 +40,10 @@ def run(kit: Kit, folder: Path, shape: bool, one_view: bool, noise: float, rng: 
     loaded = time.perf_counter()
     *seats, stranger = method.propose(Scene.of({row: points for row, (points, _) in enumerate(seen)})).seats
     solved = time.perf_counter()
-    sure = {row: seat.assembly_from_observed @ seen[row][1] for row, seat in enumerate(seats) if seat.confidence >= SURE}
-    right = [error < SAME_PLACE for error in kit.errors(sure).values()]
+    sure = {
+        row: seat.assembly_from_observed @ seen[row][1] for row, seat in enumerate(seats) if seat.confidence >= SURE
+    }
+    right = [error < RIGHT for error in kit.errors(sure).values()]
     return {
         "correct": right + [False] * (len(seats) - len(right)),
         "precision": right,

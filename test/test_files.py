@@ -50,6 +50,8 @@ LABELLED = {
     "text.pcd": (pcd_header("ascii", 64) + rows(" ", *WITH_HOLES)).encode(),
     "organisé scan.PCD": pcd_header("binary", 8, 8).encode() + packed(*WITH_HOLES).tobytes(),
     "plain.xyz": rows(" ").encode(),
+    "comma.xyz": ("# 60 points, 2 parts, 1 table\n" + rows(" ").replace(".", ",")).encode(),
+    "remarks.csv": ("x,y,z,label,remark\nm,m,m,-,-\n" + rows(",").replace("\n", ",seen twice\n")).encode(),
     "named.csv": ("X,Y,Z,Label\n" + rows(",")).encode(),
     "spreadsheet.csv": ("\ufeffScan 3\r\nx;y;z;label\r\n" + rows(";").replace(".", ",") + ";;;\r\n").encode(),
 }
@@ -165,3 +167,65 @@ def test_an_input_is_never_overwritten(tmp_path):
     (tmp_path / "link.glb").symlink_to(tmp_path / "kit.glb")
     with pytest.raises(InputError, match="it is an input"):
         write_assembled(tmp_path / "link.glb", read_parts([tmp_path / "kit.glb"]), {})
+
+
+def step_text(boxes):
+    """A STEP file in millimetres with one product for each named box, as a faceted solid."""
+    entities = []
+
+    def add(text):
+        entities.append(f"#{len(entities) + 1}={text};")
+        return f"#{len(entities)}"
+
+    def triple(kind, values):
+        return add(f"{kind}('',({','.join(f'{value:.6f}' for value in values)}))")
+
+    application = add("APPLICATION_CONTEXT('automotive design')")
+    length = add("(LENGTH_UNIT() NAMED_UNIT(*) SI_UNIT(.MILLI.,.METRE.))")
+    space = add(
+        f"(GEOMETRIC_REPRESENTATION_CONTEXT(3) GLOBAL_UNIT_ASSIGNED_CONTEXT(({length})) REPRESENTATION_CONTEXT('',''))"
+    )
+    for name, box in boxes.items():
+        corners, faces = [triple("CARTESIAN_POINT", vertex) for vertex in box.vertices], []
+        for face, normal in zip(box.faces, box.face_normals):
+            loop = add(f"POLY_LOOP('',({','.join(corners[corner] for corner in face)}))")
+            frame = add(f"AXIS2_PLACEMENT_3D('',{corners[face[0]]},{triple('DIRECTION', normal)},$)")
+            bound, plane = add(f"FACE_OUTER_BOUND('',{loop},.T.)"), add(f"PLANE('',{frame})")
+            faces.append(add(f"FACE_SURFACE('',({bound}),{plane},.T.)"))
+        shell = add(f"CLOSED_SHELL('',({','.join(faces)}))")
+        solid = add(f"FACETED_BREP('',{shell})")
+        shape = add(f"FACETED_BREP_SHAPE_REPRESENTATION('',({solid}),{space})")
+        context = add(f"PRODUCT_CONTEXT('',{application},'mechanical')")
+        product = add(f"PRODUCT('{name}','{name}','',({context}))")
+        formation = add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
+        stage = add(f"PRODUCT_DEFINITION_CONTEXT('part definition',{application},'design')")
+        definition = add(f"PRODUCT_DEFINITION('design','',{formation},{stage})")
+        owner = add(f"PRODUCT_DEFINITION_SHAPE('','',{definition})")
+        add(f"SHAPE_DEFINITION_REPRESENTATION({owner},{shape})")
+    header = "FILE_DESCRIPTION((''),'2;1');FILE_NAME('','',(''),(''),'','','');FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));"
+    return "\n".join(["ISO-10303-21;HEADER;", header, "ENDSEC;DATA;", *entities, "ENDSEC;END-ISO-10303-21;\n"])
+
+
+def test_a_step_file_gives_named_parts_in_its_own_unit(tmp_path):
+    pytest.importorskip("cascadio")
+    boxes = {"base": trimesh.creation.box((400, 200, 20)), "post": trimesh.creation.box((30, 30, 100))}
+    (tmp_path / "stand.STEP").write_text(step_text(boxes))
+    parts = read_parts([tmp_path / "stand.STEP"])
+    assert [part.name for part in parts] == ["base", "post"]
+    np.testing.assert_allclose(np.ptp(parts[0].points, axis=0), (0.4, 0.2, 0.02), atol=1e-6)
+
+
+def test_an_obj_group_of_two_materials_is_one_part(tmp_path):
+    vertices = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n"
+    groups = "g lid\nusemtl a\nf 1 2 3\nusemtl b\nf 1 2 4\ng base\nusemtl a\nf 2 3 4\n"
+    (tmp_path / "pot.obj").write_text(vertices + groups)
+    parts = read_parts([tmp_path / "pot.obj"])
+    assert [(part.name, len(part.nodes[0].faces)) for part in parts] == [("base", 1), ("lid", 2)]
+
+
+def test_a_mesh_with_labelled_faces_is_split_by_them(tmp_path):
+    pair = trimesh.creation.box() + trimesh.creation.box((2, 2, 2))
+    pair.face_attributes["label"] = np.repeat([5, 9], 12).astype("i4")
+    pair.export(tmp_path / "pair.ply")
+    parts = read_parts([tmp_path / "pair.ply"])
+    assert [(part.label, part.nodes[0].geometry.volume) for part in parts] == [(5, 1), (9, 8)]

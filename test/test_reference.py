@@ -25,7 +25,9 @@ def mesh(triangles):
 
 LEG = block((0.04, 0.05, 0.5))
 LEG_POSES = [motion_of(yaw(np.pi * (x > 0)), (x, y, 0.25)) for x in (-0.26, 0.26) for y in (-0.2, 0.2)]
-BRACKET = np.vstack([block((0.3, 0.03, 0.06)), block((0.04, 0.03, 0.14), (0.13, 0, 0.1)), block((0.05, 0.07, 0.06), (-0.125, 0.05, 0))])
+BRACKET = np.vstack(
+    [block((0.3, 0.03, 0.06)), block((0.04, 0.03, 0.14), (0.13, 0, 0.1)), block((0.05, 0.07, 0.06), (-0.125, 0.05, 0))]
+)
 BRACKET_POSE = motion_of(yaw(0.4), (0, 0, 0.56))
 STOOL = Kit(
     (
@@ -75,12 +77,17 @@ def loose(parts=STOOL.parts, one_view=False, noise=0.0, seed=0):
 def errors(proposal, motions, kit=STOOL):
     """Metres, of the farthest point of each of the first parts."""
     assert all(seat.confidence >= 0.5 for seat in proposal.seats[: len(motions)])
-    placed = {row: seat.assembly_from_observed @ motion for row, (seat, motion) in enumerate(zip(proposal.seats, motions))}
+    placed = {
+        row: seat.assembly_from_observed @ motion for row, (seat, motion) in enumerate(zip(proposal.seats, motions))
+    }
     return np.array(list(kit.errors(placed, share=1).values()))
 
 
 def test_distances_and_rays_agree_with_the_geometry_of_a_cube():
-    cube, points = mesh_of(trimesh.creation.box().subdivide().subdivide().triangles), np.random.default_rng(0).normal(size=(300, 3))
+    cube, points = (
+        mesh_of(trimesh.creation.box().subdivide().subdivide().triangles),
+        np.random.default_rng(0).normal(size=(300, 3)),
+    )
     beyond = np.abs(points) - 0.5
     expected = np.linalg.norm(np.maximum(beyond, 0), axis=1) - np.minimum(beyond.max(1), 0)
     np.testing.assert_allclose(distances(cube, points, 10), expected, atol=1e-12)
@@ -101,7 +108,9 @@ def test_a_seat_has_the_name_the_frame_and_the_unseen_side_of_its_cad_part(cad):
     assert [seat.name for seat in proposal.seats] == NAMES
     assert proposal.designed and not proposal.notes
     assert errors(proposal, motions).max() < 0.003
-    np.testing.assert_allclose(proposal.seats[BRACKET_ROW].observed_from_cad, motions[BRACKET_ROW] @ BRACKET_POSE, atol=0.01)
+    np.testing.assert_allclose(
+        proposal.seats[BRACKET_ROW].observed_from_cad, motions[BRACKET_ROW] @ BRACKET_POSE, atol=0.01
+    )
     top = proposal.seats[TOP].whole
     points, normals = moved(inverse(motions[TOP]), top.points) - (0, 0, 0.515), top.normals @ motions[TOP][:3, :3]
     np.testing.assert_allclose(np.ptp(points, axis=0), (0.6, 0.5, 0.03), atol=0.003)
@@ -119,7 +128,9 @@ def test_the_covariance_is_the_size_of_the_actual_error(cad):
     assert 2 < np.mean(squares) < 12  # 6 for six degrees of freedom
 
 
-@pytest.mark.parametrize(("unit", "scale"), [("metres", 1), ("centimetres", 100), ("millimetres", 1000), ("inches", 1 / 0.0254)])
+@pytest.mark.parametrize(
+    ("unit", "scale"), [("metres", 1), ("centimetres", 100), ("millimetres", 1000), ("inches", 1 / 0.0254)]
+)
 def test_the_unit_of_a_folder_of_stl_files_is_found_and_told(tmp_path, unit, scale):
     for row, part in enumerate(STOOL.parts):
         mesh(part * scale).export(tmp_path / f"{NAMES[row]} {row}.STL", file_type="stl")
@@ -139,7 +150,9 @@ def test_a_reference_that_fits_in_no_unit_seats_nothing_and_says_so(tmp_path):
 
 @pytest.mark.parametrize(("name", "scale"), [("stool.3mf", 1000), ("stool.gltf", 1), ("stool.obj", 100)])
 def test_other_formats_of_assembly_give_the_same_seats(tmp_path, name, scale):
-    trimesh.Scene({f"{NAMES[row]}{row}": mesh(part * scale) for row, part in enumerate(STOOL.parts)}).export(tmp_path / name)
+    trimesh.Scene({f"{NAMES[row]}{row}": mesh(part * scale) for row, part in enumerate(STOOL.parts)}).export(
+        tmp_path / name
+    )
     clouds, motions = loose()
     proposal = propose(tmp_path / name, clouds)
     assert errors(proposal, motions).max() < 0.0005
@@ -159,7 +172,11 @@ def test_a_mirrored_instance_is_another_part(tmp_path):
 
 @pytest.mark.parametrize(("one_view", "noise"), [(False, 0), (True, 0.001)])
 def test_missing_parts_are_named_and_strangers_are_not_seated(cad, one_view, noise):
-    short_leg, thick_leg, ball = block((0.04, 0.05, 0.43)), block((0.05, 0.06, 0.5)), trimesh.creation.icosphere(2, 0.1).triangles
+    short_leg, thick_leg, ball = (
+        block((0.04, 0.05, 0.43)),
+        block((0.05, 0.06, 0.5)),
+        trimesh.creation.icosphere(2, 0.1).triangles,
+    )
     clouds, motions = loose([*STOOL.parts[:5], short_leg, thick_leg, ball, STOOL.parts[RAIL]], one_view, noise)
     proposal = propose(cad, clouds)
     assert [seat.reason for seat in proposal.seats[5:8]] == ["not in the reference"] * 3
@@ -244,11 +261,15 @@ def test_auto_uses_the_reference_and_builds_the_product(cad):
     plan = Assembler(reference=cad).assemble(dict(enumerate(clouds, 1)))
     assert plan.method == "reference" and len(plan.order) == len(clouds)
     world_from_stool = plan.parts[BRACKET_ROW + 1].motion @ motions[BRACKET_ROW]
-    placed = {row: inverse(world_from_stool) @ plan.parts[row + 1].motion @ motion for row, motion in enumerate(motions)}
+    placed = {
+        row: inverse(world_from_stool) @ plan.parts[row + 1].motion @ motion for row, motion in enumerate(motions)
+    }
     assert max(STOOL.errors(placed).values()) < 0.005
 
 
-@pytest.mark.parametrize(("content", "cause"), [(None, "no such file"), (b"", "empty"), (b"glTF nonsense", "cannot be read")])
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "no such file"), (b"", "empty"), (b"glTF nonsense", "cannot be read")]
+)
 def test_a_bad_reference_stops_the_start_with_the_reason(tmp_path, content, cause):
     if content is not None:
         (tmp_path / "stool.glb").write_bytes(content)

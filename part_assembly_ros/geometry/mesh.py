@@ -114,7 +114,9 @@ def closest(
 
 
 @inlined
-def _crosses(boxes: np.ndarray, row: int, x: float, y: float, z: float, p: float, q: float, r: float, end: float) -> bool:
+def _crosses(
+    boxes: np.ndarray, row: int, x: float, y: float, z: float, p: float, q: float, r: float, end: float
+) -> bool:
     """(p, q, r) are the reciprocals of the ray's components."""
     a, b = (boxes[row, 0] - x) * p, (boxes[row, 3] - x) * p
     c, d = (boxes[row, 1] - y) * q, (boxes[row, 4] - y) * q

@@ -11,7 +11,9 @@ import numpy as np
 
 AXES = ("x", "y", "z")
 CHANNELS = (("red", "green", "blue"), ("r", "g", "b"))
-NUMBER_FIRST = re.compile(r'\s*"?[-+]?(\d|[.,]\d|nan\b|inf\b)', re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+SAMPLE_ROWS = 20  # a column with no number in so many rows is one of words
+SPACED = re.compile(r"\d +[-+]?\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ def read_pcd(path: Path) -> Cloud:
     import open3d as o3d  # slow to load, and only this format needs it
 
     with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
-        attributes = o3d.t.io.read_point_cloud(str(path), format="pcd").point
+        attributes = o3d.t.io.read_point_cloud(path, format="pcd").point
     if "positions" not in attributes:
         raise ValueError("it has no points, is cut short, or is not a PCD file with the fields x, y and z")
     fields = {name.lower(): values.numpy() for name, values in attributes.items()}
@@ -46,27 +48,40 @@ def read_npy(path: Path) -> Cloud:
 
 
 def read_text(path: Path) -> Cloud:
-    """A point a line, under any title lines; the last of those may name the columns."""
+    """A point a line, under any title lines, of which one may name the columns. Columns of words are left out."""
     lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip(" \t,;")]
-    first = next((row for row, line in enumerate(lines) if NUMBER_FIRST.match(line) and len(cells(line)) > 2), None)
+    first = next((row for row, line in enumerate(lines) if sum(map(is_number, cells(line))) > 2), None)
     if first is None:
         raise ValueError("no line holds the three numbers x, y and z")
-    rows = [" ".join(cells(line)) for line in lines[first:] if not line.lstrip().startswith("#")]
-    table = np.loadtxt(rows, ndmin=2)
-    names = [name.lower() for name in cells(lines[first - 1].lstrip("#/ "))] if first else []
-    if not set(AXES) <= set(names):
-        if len(names) == table.shape[1] and not lines[first - 1].lstrip().startswith("#"):
-            raise ValueError(f"its columns are {', '.join(names)}; three of them must be x, y and z")
-        return cloud_of_table(table)
-    if len(names) != table.shape[1]:
-        raise ValueError(f"its header names {len(names)} columns, and its rows have {table.shape[1]}")
-    return cloud_of_columns(dict(zip(names, table.T)))
+    width, sample = len(cells(lines[first])), [cells(line) for line in lines[first : first + SAMPLE_ROWS]]
+    numeric = sorted({column for row in sample for column, cell in enumerate(row[:width]) if is_number(cell)})
+
+    def tabbed(line: str) -> str:
+        if len(row := cells(line)) != width and not line.startswith("# "):
+            raise ValueError(f"the line {line[:80]!r} has {len(row)} columns, and the first has {width}")
+        return "\t".join(row)
+
+    table = np.loadtxt(map(tabbed, lines[first:]), delimiter="\t", usecols=numeric, ndmin=2, comments="# ")
+    titles = [cells(line.lower().lstrip("#/ ")) for line in lines[:first]]
+    if names := next((names for names in titles if set(AXES) <= set(names)), None):
+        return cloud_of_columns(
+            {names[column]: values for column, values in zip(numeric, table.T) if column < len(names)}
+        )
+    if titles and len(titles[-1]) == width and not lines[first - 1].startswith("#"):
+        raise ValueError(f"its columns are {', '.join(titles[-1])}; three of them must be x, y and z")
+    return cloud_of_table(table)
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell) is not None
 
 
 def cells(line: str) -> list[str]:
-    """Between semicolons or tabs, a comma is a decimal mark. An empty cell is a missing number."""
+    """A comma is a decimal mark where something else separates the numbers. An empty cell is a missing number."""
+    if line.startswith("# "):
+        return [line]
     line = line.replace('"', "").strip()
-    separator = next((mark for mark in ";\t," if mark in line), None)
+    separator = next((mark for mark in ";\t" if mark in line), "," if "," in line and not SPACED.search(line) else None)
     return [cell.strip().replace(",", ".") or "nan" for cell in line.rstrip(",;").split(separator)]
 
 

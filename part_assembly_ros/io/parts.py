@@ -12,7 +12,7 @@ import trimesh
 from ..errors import InputError
 from ..geometry.triangles import areas, sample_triangles
 from ..scene import MOST_PARTS
-from .files import METRES_PER, Node, files_in, read_nodes
+from .files import METRES_PER, Geometry, Node, files_in, read_nodes
 from .paths import PathLike, resolve
 
 POINTS_AN_OBJECT = 40_000  # enough to show the relief of a break
@@ -86,8 +86,11 @@ def part_labels(values: np.ndarray, ignore_labels: Collection[int], path: Path) 
 
 def subset(node: Node, chosen: np.ndarray, name: str) -> Node:
     whole = node.geometry
+    piece: Geometry
     if isinstance(whole, trimesh.Trimesh):
-        piece = whole.submesh([np.flatnonzero(chosen)], append=True, repair=False)
+        piece = whole.copy()
+        piece.update_faces(chosen)
+        piece.remove_unreferenced_vertices()
     else:
         piece = trimesh.PointCloud(whole.vertices[chosen], whole.colors[chosen] if len(whole.colors) else None)
     return replace(node, name=name, geometry=piece, fields={})

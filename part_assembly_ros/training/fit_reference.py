@@ -1,6 +1,6 @@
 """Fit the confidence of seats in an unlabelled shape, and print it as WEIGHTS of methods/reference/trust.py.
 
-    python -m part_assembly_ros.training.fit_reference [--trials N] [FOLDER of CAD assemblies]
+python -m part_assembly_ros.training.fit_reference [--trials N] [FOLDER of CAD assemblies]
 """
 
 from __future__ import annotations
@@ -14,12 +14,11 @@ from scipy.special import expit
 from tqdm import trange
 
 from ..geometry.surface import Surface
-from ..methods.reference.assign import SAME_PLACE
 from ..methods.reference.cover import Cover
 from ..methods.reference.places import Shape
 from ..methods.reference.sighting import sight
 from ..methods.reference.trust import evidence
-from .kits import Kit, generated_kit, observe, read_kit
+from .kits import RIGHT, Kit, generated_kit, observe, read_kit
 
 SHAPE_POINTS = 20_000
 DECAY = 0.02  # on the squared weights: keeps evidence that seldom varies from being over-trusted
@@ -30,12 +29,12 @@ def trial(kit: Kit, rng: np.random.Generator) -> list[tuple[dict[str, float], bo
     shape = Shape(Surface(kit.shape(SHAPE_POINTS, hidden_faces=rng.random() < 0.6)))
     members = rng.permutation(len(kit.parts))[int(rng.random() < 0.2) :]
     strangers = [generated_kit(rng).parts[0]] if rng.random() < 0.25 else []
-    one_view, noise = rng.random() < 0.1, rng.choice([0, 0.0005, 0.001])
+    one_view, noise = rng.random() < 0.1, float(rng.choice([0, 0.0005, 0.001]))
     seen = [observe(part, rng, one_view, noise) for part in [*(kit.parts[i] for i in members), *strangers]]
     cover = Cover(shape, [sight(Surface(points), 1.0) for points, _ in seen], 0)
     own = [row for row in cover.places if row < len(members)]
     errors = kit.errors({members[row]: cover.places[row].shape_from_observed @ seen[row][1] for row in own})
-    return [(evidence(cover, row), row in own and errors[members[row]] < SAME_PLACE) for row in cover.places]
+    return [(evidence(cover, row), row in own and errors[members[row]] < RIGHT) for row in cover.places]
 
 
 def logistic_fit(features: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from ..geometry.mesh import blocked, distances, mesh_of
 from ..geometry.rigid import FLIPS, carrying, inverse, moved, yaw
 from ..geometry.triangles import sample_triangles
 from ..io.files import read_nodes
-from ..methods.reference.assign import SAME_PLACE
 from ..methods.reference.model import Model, one_sided
 from .furniture.chairs import chair
 from .furniture.members import Member
@@ -23,6 +22,7 @@ from .furniture.storage import storage
 from .furniture.tables import table
 
 MOST_PARTS = 16
+RIGHT = 0.02  # metres: a part is in its place if 90% of it is this near
 TABLE = ((1.0, -0.7, -1.5), (2.0, 0.7, -1.5))  # metres from the camera: the corners of where parts lie
 
 
@@ -38,8 +38,10 @@ class Kit:
         return cls(tuple(one_sided(part / diagonal) for part in parts))
 
     def write_cad(self, path: Path) -> str:
-        meshes = {f"part_{row}": trimesh.Trimesh(**trimesh.triangles.to_kwargs(t)) for row, t in enumerate(self.parts)}
-        trimesh.Scene(meshes).export(path)
+        scene = trimesh.Scene()
+        for row, triangles in enumerate(self.parts):
+            scene.add_geometry(trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles)), geom_name=f"part_{row}")
+        scene.export(path)
         return str(path)
 
     def shape(self, count: int, hidden_faces: bool) -> np.ndarray:
@@ -54,8 +56,8 @@ class Kit:
         gaps = np.ones((len(placed), len(self.parts)))
         for row, (part, motion) in enumerate(placed.items()):
             for slot in range(len(self.parts)):
-                there = distances(meshes[slot], moved(motion, probes[part]), 2 * SAME_PLACE)
-                back = distances(meshes[part], moved(inverse(motion), probes[slot]), 2 * SAME_PLACE)
+                there = distances(meshes[slot], moved(motion, probes[part]), 2 * RIGHT)
+                back = distances(meshes[part], moved(inverse(motion), probes[slot]), 2 * RIGHT)
                 gaps[row, slot] = np.quantile([there, back], share, axis=1).max()
         return dict(zip(placed, gaps[linear_sum_assignment(gaps)]))
 

@@ -12,7 +12,6 @@ from scipy.special import expit
 from ...geometry.mesh import distances
 from ...geometry.rigid import inverse, moved
 from .design import Assembly
-from .model import LANDMARKS
 from .recognise import Fit, Recognition
 
 EVIDENCE = 170.0  # points that count as independent: errors of form and of the sensor are shared by neighbours
@@ -22,8 +21,9 @@ UNSEATED = 28.0  # nats: a part takes the slot of a near twin sooner than none, 
 LEAST_MISFIT = 0.04  # share of points unexplained or absent, at which a part is as likely another as this one
 MOST_MISFIT = 0.2  # the same under the worst sensor
 SHARPNESS = 8.0  # log-odds that a part without misfit is this one
-SAME_PLACE = 0.02  # of the product's diagonal, for all but OFF_PLACE of a part's surface
-OFF_PLACE = 0.08
+SAME_PLACE = 0.006  # of the product's diagonal: two answers are one if their surfaces are this close
+OFF_PLACE = 0.01  # share of the surface that may be farther off, as a dowel hole is
+COMPARED = 600  # points of each surface
 CEILING = 0.99  # something may always be wrong that no rival pose shows
 
 
@@ -35,7 +35,7 @@ class Choice:
 
 
 def allowed_misfits(recognitions: list[Recognition]) -> list[float]:
-    """For each part, from how well the others fit: a poor sensor or mask spoils them all, and a stranger only itself."""
+    """For each part, from how well the others fit: a poor sensor spoils them all, and a stranger only itself."""
     misfits = {part: found.fits[0].misfit for part, found in enumerate(recognitions) if found.fits}
     allowed = []
     for part in range(len(recognitions)):
@@ -104,10 +104,8 @@ def same_place(assembly: Assembly, first: Fit, second: Fit) -> bool:
     """Whether a part that is really `first` would fill its slot if it were taken for `second`, and the reverse."""
     tolerance = SAME_PLACE * assembly.diagonal
     for real, taken in (first, second), (second, first):
-        points = assembly.models[real.kind].outside.points[: 2 * LANDMARKS]
+        points = assembly.models[real.kind].outside.points[:COMPARED]
         points = moved(taken.model_from_observed @ inverse(real.model_from_observed), points)
         if np.mean(distances(assembly.models[taken.kind].mesh, points, 2 * tolerance) > tolerance) > OFF_PLACE:
             return False
     return True
-
-

@@ -44,7 +44,9 @@ def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: 
 
     filled = {slot for slot, _ in places.values()}
     notes = missing_note([slot.name for row, slot in enumerate(assembly.slots) if row not in filled])
-    notes += [doubt(assembly, scene.labels[part], choice) for part, choice in choices.items() if choice.confidence < SURE]
+    notes += [
+        doubt(assembly, scene.labels[part], choice) for part, choice in choices.items() if choice.confidence < SURE
+    ]
     return Proposal("reference", tuple(side_by_side(seat, range(len(sightings)))), designed=True, notes=tuple(notes))
 
 
@@ -62,7 +64,9 @@ def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metr
     return recogniser
 
 
-def polished(recogniser: Recogniser, part: int, slot: Slot, start: np.ndarray, confidence: float, metres: float) -> Seat:
+def polished(
+    recogniser: Recogniser, part: int, slot: Slot, start: np.ndarray, confidence: float, metres: float
+) -> Seat:
     """The seat, from all of the part's points."""
     points, noise, model = recogniser.sightings[part].points, recogniser.found[part].noise, recogniser.models[slot.kind]
     found = align(points, model.mesh, start[None], np.multiply(POLISHING_SCALES, noise), recogniser.eye)

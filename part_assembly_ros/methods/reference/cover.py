@@ -9,19 +9,23 @@ from .sighting import Sighting
 
 SHARED_COST = 1.5  # of a part's point that lies on what another part explains, in the unit of Place.gap
 GOOD = 1.3  # cost under which a place is not searched for again
-DOUBTFUL = 1.45
-SETTLED = 1.2
+DOUBTFUL = 1.45  # cost from which a part gets a second search, with other random points
+SETTLED = 1.2  # cost under which a part with no loose ends is left alone
 HOPELESS = 0.45  # cost above the best, from which a place's claim is not worth working out
 GAP_WEIGHT = 0.5  # share of its points that a part forfeits for each unit of gap
-ROUNDS = 2
+ROUNDS = 2  # of improving every part
+PROGRESS = 0.002  # share of the shape that a round has to gain for another to follow
+BETTER = 0.1  # gap by which a place has to be better for its occupant to be evicted
 LOOSE_ENDS = 0.05  # uncovered points round a part, over those on it, from which it is worth moving
 AROUND = 3.0  # spacings of the shape
 
 
 class Cover:
+    """Solves on construction. `places` then holds each part that fits anywhere at all."""
+
     def __init__(self, shape: Shape, sightings: list[Sighting], seed: int) -> None:
         self.shape, self.rng = shape, np.random.default_rng(seed)
-        noise = min(sighting.roughness for sighting in sightings) / 2
+        noise = min(sighting.roughness for sighting in sightings) / 2  # most of roughness is edges
         self.finders = [Finder(shape, sighting, noise) for sighting in sightings]
         self.candidates: list[list[Place]] = [[] for _ in sightings]
         self.places: dict[int, Place] = {}
@@ -37,7 +41,7 @@ class Cover:
             before = self.worth()
             for part in [part for part in self.order if part in self.places]:
                 self.improve(part)
-            if self.worth() < before + 0.002 * len(self.claims):
+            if self.worth() < before + PROGRESS * len(self.claims):
                 break
 
     def put(self, part: int, place: Place | None) -> None:
@@ -55,7 +59,9 @@ class Cover:
 
     def worth(self) -> float:
         """The points explained, less what the parts forfeit for surface that the shape does not have."""
-        return self.shape.shares[self.claims > 0].sum() - sum(self.forfeit(part, place) for part, place in self.places.items())
+        return self.shape.shares[self.claims > 0].sum() - sum(
+            self.forfeit(part, place) for part, place in self.places.items()
+        )
 
     def forfeit(self, part: int, place: Place) -> float:
         return GAP_WEIGHT * self.weights[part] * (place.gap - 1)
@@ -69,11 +75,18 @@ class Cover:
 
     def twins(self, part: int) -> list[int]:
         """The other seated parts that have a like box."""
-        return [other for other in self.places if other != part and len(self.finders[part].turns_like(self.finders[other]))]
+        return [
+            other for other in self.places if other != part and len(self.finders[part].turns_like(self.finders[other]))
+        ]
 
     def first_seat(self, part: int) -> None:
         finder, found, taken = self.finders[part], self.candidates[part], self.taken(part)
-        free = [place for other in self.twins(part)[-2:] for place in self.candidates[other] if cost(place, taken) < DOUBTFUL]
+        free = [
+            place
+            for other in self.twins(part)[-2:]
+            for place in self.candidates[other]
+            if cost(place, taken) < DOUBTFUL
+        ]
         found += finder.borrowed(free, taken)
         for enough in GOOD, DOUBTFUL:
             if not any(cost(place, taken) < enough for place in found):
@@ -115,7 +128,7 @@ class Cover:
         found += self.finders[part].borrowed([places[other] for other in self.twins(part)], nothing)
         wanted = min(found, key=lambda place: place.gap)
         shared = {other: np.isin(place.claim, wanted.claim).sum() for other, place in places.items() if other != part}
-        if wanted.gap > places[part].gap - 0.1 or not shared:
+        if wanted.gap > places[part].gap - BETTER or not shared:
             return
         other = max(shared, key=lambda other: shared[other] / max(self.weights[other], self.weights[part]))
         self.put(part, wanted)

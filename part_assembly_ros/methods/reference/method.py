@@ -19,6 +19,7 @@ from .shape import seat_in_shape
 
 UNIT_NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "in": "inches"}
 PLAUSIBLE = 2.2  # ratio of sizes beyond which a unit is not worth trying; inches and centimetres differ by 2.54
+PART_SHARE, SHARE_SPREAD = 0.35, 3.5  # some part spans this share of one shape, to within this factor
 WARM_UP_POINTS = 600
 
 
@@ -30,7 +31,7 @@ class Reference:
         self.product = Shape(design.content) if isinstance(design.content, Surface) else design.content
 
     def warm_up(self) -> None:
-        """Seat a piece of the product itself, which is too little of it for the quick path, and so runs every kernel."""
+        """Seat half of a part or of the shape: too little for the quick path, so that every kernel runs."""
         surface = self.product.models[0].outside if isinstance(self.product, Assembly) else self.product.surface
         half = Surface(surface.points[surface.box.local(surface.points)[:, 0] > 0])
         self._seat(Scene.of({1: half.sample(WARM_UP_POINTS)}), 1.0)
@@ -54,7 +55,9 @@ class Reference:
         proposal = self._seat(scene, metres)
         if recognised(proposal):
             return proposal
-        note = f"No part fits the reference, which is {self.product.diagonal * metres:.3g} m across in the unit it states."
+        note = (
+            f"No part fits the reference, which is {self.product.diagonal * metres:.3g} m across in the unit it states."
+        )
         return noted(proposal, note)
 
     def _seat(self, scene: Scene, metres: float) -> Proposal:
@@ -72,7 +75,7 @@ class Reference:
                 ratios = np.log(sizes[:, None] / [model.size * metres for model in self.product.models])
                 if np.abs(ratios).min() < np.log(PLAUSIBLE):
                     errors[unit] = np.minimum(np.abs(ratios).min(1), np.log(PLAUSIBLE)).mean()
-            elif 0.1 < np.median(sizes) / (self.product.diagonal * metres) * 2 < 2.4:
+            elif (np.abs(np.log(sizes / (PART_SHARE * self.product.diagonal * metres))) < np.log(SHARE_SPREAD)).any():
                 errors[unit] = abs(np.log(area / (self.product.area * metres**2) + 1e-300))
         return sorted(errors, key=errors.__getitem__)
 

@@ -11,6 +11,7 @@ from ...geometry.icp import register
 from ...geometry.neighbours import nearest
 from ...geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
 from ...geometry.surface import Surface
+from ...scene import FEWEST_POINTS
 from .search import Field
 from .sighting import Sighting
 from .starts import apart
@@ -27,6 +28,8 @@ FAR = 6.0  # times the mean squared gap of a point on the surface: one such poin
 INSIDE = 2.0  # the most for a point inside the shape: where parts meet, a scanner sees neither
 BEHIND = 0.4  # cosine to the inward normal
 UNEVEN = 3.0  # the most that the density is taken to differ from its mean
+TILT = 0.2  # spacings of the part: the error in height that a poor normal makes over one spacing
+HOLE = 1.5  # spacings of the part: the radius of the largest hole between its points
 CLAIM = 0.3  # spacings of the shape: how near a part's surface a point has to be to be explained by it
 
 
@@ -47,6 +50,8 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Place:
+    """One pose of one part in the shape."""
+
     finder: Finder
     shape_from_observed: np.ndarray
     gaps: np.ndarray  # each point's squared distance from the shape, over that of a point on it, up to FAR
@@ -63,9 +68,9 @@ class Place:
         surface, margin = self.finder.surface, self.finder.margin
         near = self.finder.around(self.shape_from_observed, margin)
         points = moved(inverse(self.shape_from_observed), self.finder.shape.surface.points[near])
-        rows = nearest(surface.tree, points, 2, 1.5 * surface.spacing + margin)[1]
+        rows = nearest(surface.tree, points, 2, HOLE * surface.spacing + margin)[1]
         heights = np.abs(np.einsum("nkj,nkj->nk", points[:, None] - surface.points[rows], surface.normals[rows]))
-        return near[((rows >= 0) & (heights < margin + 0.2 * surface.spacing)).any(1)]
+        return near[((rows >= 0) & (heights < margin + TILT * surface.spacing)).any(1)]
 
 
 class Finder:
@@ -95,9 +100,9 @@ class Finder:
         spacing = self.shape.surface.spacing
         near = self.around(place.shape_from_observed, PULLING_SCALES[0] * spacing)
         free = Surface(self.shape.surface.points[near[~taken[near]]])
-        if len(free) < REFINING_POINTS // 10:
+        if len(free) < FEWEST_POINTS:
             return place
-        scales = np.multiply(PULLING_SCALES, spacing)
+        scales = [scale * spacing for scale in PULLING_SCALES]
         found = register(free.sample(JUDGING_POINTS), self.surface, inverse(place.shape_from_observed), scales)
         return self.judged(inverse(found.motions[0]))
 
@@ -119,14 +124,15 @@ class Finder:
     def refined(self, poses: np.ndarray, costs: np.ndarray) -> list[Place]:
         """The best pose on each of the best locations."""
         poses = poses[costs < costs.min(initial=1) + LEAD]
-        kept, left = [], np.ones(len(poses), bool)
+        kept: list[int] = []
+        left = np.ones(len(poses), bool)
         while left.any() and len(kept) < LOCATIONS:
             kept.append(int(left.argmax()))
             left &= apart(poses, self.surface.box, kept[-1]) > SAME_LOCATION * self.size
         return self.placed(poses[kept])
 
     def placed(self, poses: np.ndarray) -> list[Place]:
-        scales = np.multiply(REFINING_SCALES, self.shape.surface.spacing)
+        scales = [scale * self.shape.surface.spacing for scale in REFINING_SCALES]
         found = register(self.surface.points[:REFINING_POINTS], self.shape.surface, poses, scales)
         return [self.judged(motion) for motion in found.motions]
 

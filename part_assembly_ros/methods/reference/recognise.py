@@ -16,7 +16,7 @@ from .evidence import missing_shares
 from .model import Model
 from .search import Field
 from .sighting import Camera, Sighting
-from .starts import SLACK, box_starts, distinct, frames_of
+from .starts import SLACK, box_starts, distinct, frames_of, shaken
 from .threads import side_by_side
 
 FORM_ERROR = 5e-4  # of a part's size: how far a real part strays from its drawing, and a mesh from a curve
@@ -25,7 +25,8 @@ MAD_TO_SIGMA = 1.4826
 NOISE_SPREAD = 1.5  # how much noisier one part may be than the scene's median, being farther or darker
 CLEAN = 0.03  # share of points unexplained or absent, under which no wider search can do better
 SEARCHED_POSES = 12  # for each CAD part, where the boxes give no clean fit
-SAME_POSE = 0.01  # of a part's size
+SAME_START, SAME_POSE = 0.04, 0.003  # of a part's size
+LEAST_SHOWN, LEAKED = 0.35, 1.4  # of a CAD part's size: the least and the most that a cloud of it spans
 
 ROUGH_POINTS, ROUGH_SCALES = 40, (0.05, 0.03, 0.02, 0.012, 0.008)  # scales are shares of the part's size
 CLOSE_POINTS, CLOSE_SCALES = 128, (0.012, 0.008, 0.005, 0.003)
@@ -33,9 +34,10 @@ FINE_POINTS, FINE_SCALES = 400, (5, 3, 3)  # these are standard deviations of th
 CLOSE_POSES, FINE_POSES = 12, 5  # of each kind that go on to that stage
 ROUGH_LEAD = 0.002  # of the part's size: a start that ends this much farther off than the best is dropped
 LEAD = 0.4  # nats a point: likewise for a pose
-PLAUSIBLE_MISFIT = 0.06
-CLOSE_SAMPLES, FINE_SAMPLES = 200, 1000
+PLAUSIBLE_MISFIT = 0.06  # share of points unexplained or absent
+CLOSE_SAMPLES, FINE_SAMPLES = 200, 1000  # of the CAD part, that are looked for among the points
 MISSING_COST = 1.5  # nats for each point that should have been seen; an outlier costs OUTLIER² / 2
+UNSEEN_COST = 0.2  # likewise for one that was out of sight: of two poses, the one that needs no excuse is likelier
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ class Fit:
     @property
     def cost(self) -> float:
         """Nats a point."""
-        return self.scatter + MISSING_COST * self.missing + 0.2 * self.out_of_sight
+        return self.scatter + MISSING_COST * self.missing + UNSEEN_COST * self.out_of_sight
 
     @property
     def misfit(self) -> float:
@@ -75,7 +77,7 @@ def first_of_each_kind(fits: list[Fit], count: int) -> list[Fit]:
     return [fit for fit in fits if next(ranks[fit.kind]) < count]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)  # a table takes some megabytes, and most parts never need one
 def field_of(model: Model) -> Field:
     return Field(model.outside)
 
@@ -107,10 +109,14 @@ class Recogniser:
         sighting, starts = self.sightings[part], {}
         sides = sighting.surface.box.size
         for kind, model in enumerate(self.models):
-            if 0.35 < sighting.size / model.size < 1.4 and sides[1] < 1.4 * model.sides[1] + SLACK * model.size:
+            fits = (sides[:2] < LEAKED * model.sides[:2] + SLACK * model.size).all()
+            if fits and sighting.size > LEAST_SHOWN * model.size:
                 nothing_taken = np.zeros(len(model.outside), bool)
                 poses, _ = field_of(model).poses(sighting.surface, nothing_taken, np.random.default_rng(self.seed))
-                starts[kind] = poses[distinct(poses, sighting, model.symmetries, 4 * SAME_POSE, SEARCHED_POSES)]
+                starts[kind] = poses[distinct(poses, sighting, model.symmetries, SAME_START, SEARCHED_POSES)]
+        for fit in first_of_each_kind(self.found[part].fits, 1):
+            nearby = shaken(fit.model_from_observed, self.models[fit.kind], np.random.default_rng(self.seed))
+            starts[fit.kind] = np.concatenate([starts.get(fit.kind, nearby[:0]), nearby])
         return starts
 
     def converged(self, part: int, starts: dict[int, np.ndarray]) -> list[Fit]:
@@ -139,10 +145,10 @@ class Recogniser:
 
     def aligned(self, part: int, fits: list[Fit], count: int, scales: np.ndarray) -> list[Fit]:
         sighting, result = self.sightings[part], []
-        scales = np.maximum(scales, min(sighting.roughness * 2, 0.02 * sighting.size))
+        scales = np.maximum(scales, min(2 * sighting.roughness, ROUGH_SCALES[2] * sighting.size))
         for kind in sorted({fit.kind for fit in fits}):
             model, starts = self.models[kind], np.array([fit.model_from_observed for fit in fits if fit.kind == kind])
-            starts = starts[distinct(starts, sighting, model.symmetries, 0.3 * SAME_POSE, len(starts))]
+            starts = starts[distinct(starts, sighting, model.symmetries, SAME_POSE, len(starts))]
             found = align(sighting.points[:count], model.mesh, starts, scales, self.eye)
             result += [Fit(kind, motion, residuals) for motion, residuals in zip(found.motions, found.residuals)]
         return result
@@ -158,5 +164,7 @@ class Recogniser:
                 off = np.flatnonzero(deviations == OUTLIER)
                 outliers = np.count_nonzero(~sighting.scattered[off]) / len(deviations) if len(off) else 0.0
                 scatter = np.mean(deviations**2) / 2
-                result.append(replace(fit, scatter=scatter, outliers=outliers, missing=missing, out_of_sight=out_of_sight))
+                result.append(
+                    replace(fit, scatter=scatter, outliers=outliers, missing=missing, out_of_sight=out_of_sight)
+                )
         return sorted(result, key=lambda fit: fit.cost)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...geometry.icp import add_plane, take_step
+from ...geometry.icp import DAMPING, add_plane, take_step
 from ...geometry.jit import inlined, kernel
 from ...geometry.neighbours import nearest
 from ...geometry.rigid import FLIPS, inverse, motion_of, move_xyz, moved, yaw
@@ -17,11 +17,12 @@ from ...geometry.thinning import spread_out
 from .threads import side_by_side
 
 CELL = 1 / 140  # of the target's diagonal
+LEAST_CELL = 0.5  # spacings: with smaller cells, the band would have holes between the points
 BAND = 4  # cells: the table's reach, which is how far off a start may be
 ANCHORS = 800  # on the target, at most
 KEYS = 6  # on the part; one that is hidden or at a joint in the target finds nothing
 PATCH = 20  # points that give a local axis
-SPINS = 36
+SPINS = 36  # half a step off, the end of a part as long as the target is still within the band
 PROBES = 24  # points that judge a start
 FIRST_MISSES, MISSES_A_PROBE = 1.1, 0.35  # how many of them may be off the surface, as they are counted
 STARTS = 120  # that are refined
@@ -29,6 +30,10 @@ REFINING_POINTS = 80
 REFINING_SCALES = np.array([3, 3, 2, 2, 1.5, 1.5, 1, 1])  # cells
 ROD = 0.3  # a patch whose second variance is below this share of its first has a direction, and no normal
 TAKEN_COST = 0.5  # of a miss: for lying on what another part already explains
+TAKEN_WEIGHT = 0.3  # of such a point's pull
+MISS = 3.0  # cells from the surface, at which a refined point costs in full
+RIM = 1.5  # cells along the surface from its nearest point, beyond which a point is past the rim
+THINNING = 0.7  # the least distance between randomly thinned points, over their spacing
 
 
 class Field:
@@ -37,7 +42,7 @@ class Field:
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
         box = surface.box
-        self.cell = CELL * float(np.linalg.norm(box.size))
+        self.cell = max(CELL * float(np.linalg.norm(box.size)), LEAST_CELL * surface.spacing)
         shape = (box.size / self.cell).astype(int) + 2 * BAND + 5
         self.grid_from_surface = motion_of(None, shape * self.cell / 2) @ inverse(box.pose)
         self.points = moved(self.grid_from_surface, surface.points) / self.cell
@@ -55,7 +60,7 @@ class Field:
         centre = part.points.mean(0)
         points = (part.points - centre) / self.cell
         stride = max(1.0, np.sqrt(len(free) / ANCHORS)) * self.surface.spacing / self.cell
-        anchors = np.flatnonzero(spread_out(free.points, 0.7 * stride))
+        anchors = np.flatnonzero(spread_out(free.points, THINNING * stride))
         anchor_frames, anchor_is_rod = local_frames(free, anchors)
         # Thinned to the target's density, so that a patch covers the same area on both.
         thinned = Surface(points[: max(PATCH, round(len(points) * (part.spacing / self.surface.spacing) ** 2))])
@@ -117,7 +122,9 @@ def _far_apart(points: np.ndarray, count: int) -> list[int]:
 def _look_up(table: np.ndarray, x: float, y: float, z: float) -> int:
     """The table's border cells are out of every point's reach, and so stand for all that lies beyond."""
     nx, ny, nz = table.shape
-    return table[np.uint32(min(max(x, 0.0), nx - 1)), np.uint32(min(max(y, 0.0), ny - 1)), np.uint32(min(max(z, 0.0), nz - 1))]
+    return table[
+        np.uint32(min(max(x, 0.0), nx - 1)), np.uint32(min(max(y, 0.0), ny - 1)), np.uint32(min(max(z, 0.0), nz - 1))
+    ]
 
 
 @kernel
@@ -189,12 +196,12 @@ def _settle(
                 distance = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
                 u, v, w = normals[j, 0], normals[j, 1], normals[j, 2]
                 residual = dx * u + dy * v + dz * w
-                if distance > 1.5 + abs(residual):
+                if distance > RIM + abs(residual):
                     u, v, w, residual = dx / distance, dy / distance, dz / distance, distance - 1
-                weight = (0.3 if taken[j] else 1.0) / (1 + (residual / scale) ** 2)
+                weight = (TAKEN_WEIGHT if taken[j] else 1.0) / (1 + (residual / scale) ** 2)
                 add_plane(system, x - cx, y - cy, z - cz, u, v, w, residual, weight)
                 total += weight
-                cost += min(1.0, (distance / 3) ** 2 + TAKEN_COST * taken[j])
-            take_step(system, motion, cx, cy, cz, 1e-3 * total * inertia / 10, 1e-3 * total)
+                cost += min(1.0, (distance / MISS) ** 2 + TAKEN_COST * taken[j])
+            take_step(system, motion, cx, cy, cz, DAMPING * total * inertia, 10 * DAMPING * total)
         costs[start] = cost / len(points)
     return costs

@@ -11,6 +11,7 @@ from ...plan import SURE
 from ...scene import FEWEST_POINTS, Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
+from .centring import REACH, centring
 from .cover import Cover
 from .places import Shape
 from .poses import in_metres, pose_covariance
@@ -20,6 +21,7 @@ from .trust import confidence
 
 POLISHING_POINTS = 600
 POLISHING_SCALES = (0.5, 0.3, 0.2, 0.2)  # spacings of the shape
+PLAY = 0.25  # spacings of the shape: how well its points locate a rim, which no number of the part's points improves
 UNCOVERED = 0.15  # share of the shape, from which more is left over than the rims that every part leaves
 
 
@@ -39,15 +41,18 @@ def seat(cover: Cover, part: int, metres: float) -> Seat:
     if part not in cover.places:
         return Seat(None, reason="fits nowhere in the reference")
     place, shape = cover.places[part], cover.shape.surface
-    surface, scales = place.finder.surface, np.multiply(POLISHING_SCALES, shape.spacing)
-    points = surface.points[:POLISHING_POINTS]
+    finder, surface = place.finder, place.finder.surface
+    points, scales = surface.points[:POLISHING_POINTS], [scale * shape.spacing for scale in POLISHING_SCALES]
     found = register(points, shape, place.shape_from_observed, scales)
     motion = found.motions[0]
-    if surface.spacing < shape.spacing:  # the denser cloud has the better normals
-        near = place.finder.around(motion, shape.spacing)
-        own = Surface(shape.points[np.union1d(near[~cover.taken(part)[near]], place.claim)])
-        if len(own) >= FEWEST_POINTS:
-            motion = inverse(register(own.sample(POLISHING_POINTS), surface, inverse(motion), scales).motions[0])
-    noise = float(np.sqrt(np.mean(np.minimum(found.residuals, shape.spacing) ** 2))) + 1e-3 * shape.spacing
-    covariance = pose_covariance(found, points, noise, surface.box.centre, metres)
+    near = finder.around(motion, 2 * REACH * shape.spacing)
+    free = near[~cover.taken(part)[near]]
+    own = Surface(shape.points[np.union1d(free, place.claim)])
+    if surface.spacing < shape.spacing and len(own) >= FEWEST_POINTS:  # the denser cloud has the better normals
+        motion = inverse(register(own.sample(POLISHING_POINTS), surface, inverse(motion), scales).motions[0])
+    motion = centring(surface.box.moved(motion), shape.points[free], shape.spacing) @ motion
+
+    play = PLAY * shape.spacing
+    covariance = pose_covariance(found, points, play, surface.box.centre, metres)
+    covariance += np.diag(np.repeat([play * metres, 2 * play / finder.size], 3) ** 2)
     return Seat(in_metres(motion, metres), confidence(cover, part), covariance=covariance)

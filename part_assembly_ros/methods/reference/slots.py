@@ -23,7 +23,9 @@ def least_motion(assembly: Assembly, fits: dict[int, Fit], held: int) -> dict[in
         model = assembly.models[fit.kind]
         slots[part] = [row for row, slot in enumerate(assembly.slots) if slot.kind == fit.kind]
         poses[part] = model.symmetries @ fit.model_from_observed
-        motions[part] = np.array([assembly.slots[row].assembly_from_model for row in slots[part]])[:, None] @ poses[part]
+        motions[part] = (
+            np.array([assembly.slots[row].assembly_from_model for row in slots[part]])[:, None] @ poses[part]
+        )
         corners[part] = moved(inverse(fit.model_from_observed), UNIT_CORNERS * model.sides)
     targets = {part: moved(motions[part], corners[part]) for part in fits}  # (slots, poses, 8, 3)
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ...geometry.box import Box
-from ...geometry.rigid import carrying, moved
+from ...geometry.rigid import FLIPS, carrying, motion_of, moved
 from .model import Model
 from .sighting import Sighting
 
 SLACK = 0.06  # of the part's size: by how much noise and a tilted frame may widen a box
+SIDE_SLACK = 0.15  # of each side, beyond that
+EDGE_ON = 0.25  # cosine to the camera, under which a face is too slanted to be sure of being seen
 LEAST_SEEN = 0.7  # of the part's size: the shortest that a view without occlusion makes it look
+SHAKES, SHAKE = 10, 0.06  # radians; a shift is half that share of each side
 SAME_NORMAL = np.cos(np.radians(15))
 SAME_FRAME = np.cos(np.radians(6))
 
@@ -39,23 +43,31 @@ def box_starts(sighting: Sighting, frames: list[np.ndarray], model: Model, camer
         local = sighting.points @ axes
         centre = axes @ (local.min(0) + local.max(0)) / 2
         room = model.sides - np.abs(model.distinct_turns) @ np.ptp(local, axis=0)
-        fits = (room > -SLACK * model.size - 0.15 * model.sides).all(1)
+        fits = (room > -SLACK * model.size - SIDE_SLACK * model.sides).all(1)
         if camera is None:
             fits &= (room < 2 * SLACK * model.size).all(1)
         motions = carrying(model.distinct_turns[fits] @ axes.T, centre, np.zeros(3))
         if camera is not None:  # what a camera sees of a part is the side that is nearest to it
             towards = moved(motions, camera[None])[:, 0]
             towards /= np.linalg.norm(towards, axis=1, keepdims=True) + 1e-300
-            motions[:, :3, 3] += np.maximum(room[fits], 0) / 2 * np.clip(4 * towards, -1, 1)
+            motions[:, :3, 3] += np.maximum(room[fits], 0) / 2 * np.clip(towards / EDGE_ON, -1, 1)
         starts.append(motions)
     return np.concatenate(starts)
+
+
+def shaken(motion: np.ndarray, model: Model, rng: np.random.Generator) -> np.ndarray:
+    """Starts near a pose and near its flips, for ICP that has caught on the wrong slat or wall."""
+    turns = Rotation.from_rotvec(rng.normal(0, SHAKE, (SHAKES, 3))).as_matrix()
+    shakes = motion_of(turns, rng.normal(0, SHAKE / 2, (SHAKES, 3)) * model.sides)
+    return (shakes[:, None] @ motion_of(FLIPS) @ motion).reshape(-1, 4, 4)
 
 
 def distinct(motions: np.ndarray, sighting: Sighting, symmetries: np.ndarray, share: float, most: int) -> list[int]:
     """The first of each set of motions that take the part to the same place, within a share of its size."""
     corners = moved(motions, sighting.surface.box.corners[[0, 3, 5, 6]])
     images = moved(symmetries, corners.reshape(-1, 3)).reshape(len(symmetries), len(motions), 12)
-    kept, left = [], np.ones(len(motions), bool)
+    kept: list[int] = []
+    left = np.ones(len(motions), bool)
     while left.any() and len(kept) < most:
         kept.append(int(left.argmax()))
         left &= np.abs(images - corners[kept[-1]].ravel()).max(2).min(0) > share * sighting.size

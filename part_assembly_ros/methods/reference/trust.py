@@ -14,10 +14,21 @@ from .places import FAR, Place
 from .starts import apart
 
 ELSEWHERE = 0.03  # of the shape's diagonal: a place this far from the chosen one is another answer
-WEIGHTS = {'bias': 6.07, 'gap': -2.7, 'buried': -3.07, 'shared': -3.82, 'loose ends': -1.33, 'lead': 3.92, 'uncovered': -4.46, 'points': 0.86}
+CLEAR_LEAD = 0.5  # share of a part's points, beyond which a larger lead says no more
+WEIGHTS = {
+    "bias": 5.64,
+    "gap": -3.61,
+    "buried": -12.08,
+    "shared": -2.99,
+    "loose ends": -0.79,
+    "lead": 3.26,
+    "uncovered": -4.2,
+    "points": 0.79,
+}
 
 
 def evidence(cover: Cover, part: int) -> dict[str, float]:
+    """What speaks for or against the part's place; times WEIGHTS, it sums to the log-odds."""
     place, taken = cover.places[part], cover.taken(part)
     exposed = ~buried(cover, part, place)
     return {
@@ -54,5 +65,9 @@ def lead(cover: Cover, part: int, taken: np.ndarray) -> float:
     hopeful = [other for other in cover.candidates[part] if cost(other, taken) < worst]
     motions = np.array([other.shape_from_observed for other in [place, *hopeful]])
     gaps = apart(motions, place.finder.surface.box, 0)[1:]
-    gains = [cover.gain(part, other, taken) for other, gap in zip(hopeful, gaps) if gap > ELSEWHERE * cover.shape.diagonal]
-    return float(np.clip((cover.gain(part, place, taken) - max(gains, default=-np.inf)) / cover.weights[part], 0, 0.5))
+    gains = [
+        cover.gain(part, other, taken) for other, gap in zip(hopeful, gaps) if gap > ELSEWHERE * cover.shape.diagonal
+    ]
+    return float(
+        np.clip((cover.gain(part, place, taken) - max(gains, default=-np.inf)) / cover.weights[part], 0, CLEAR_LEAD)
+    )
