@@ -10,13 +10,13 @@ from ...geometry.rigid import motion_of, moved
 from . import weights
 from .descriptor import CONSTANTS, describe
 from .evidence import SUMS, examine, features
-from .fragments import CRACK, OWN_EDGE, fragments_of
-from .joint import joint_step, near_pairs
+from .fragments import CRACK, OWN_EDGE, fragments_of, trim_edges
+from .joint import cover, joint_step, near_pairs, pair_systems
 from .judge import log_odds
 from .layout import Join, Layout
 from .mates import SHORTLIST, Mates, find_mates
 from .scans import Scans, landmarks_of
-from .settle import cover, pair_systems, settle
+from .settle import settle
 from .voting import elect
 from .workers import in_batches, in_parallel
 
@@ -25,6 +25,7 @@ MATES_A_PIECE = 1000  # pairs of keys that vote
 POSES_A_PAIR = 5  # of groups, at the least effort
 JOINS_A_GROUP = 14  # that are tried, at the least effort: a piece has about six neighbours, however many there are
 JOINT_SCALES = (1.5, 0.8, 0.5, 0.4)  # spacings, one for each step
+MOST_INSET = 0.5  # spacings by which the edges may be drawn back, or let out
 
 
 class Cracks:
@@ -36,6 +37,7 @@ class Cracks:
         pieces = fragments_of(scans.pieces, described)
         self.folder, self.noise, self.signatures = folder, scans.noise, pieces.signatures
         self.pieces = pieces._replace(signatures=pieces.signatures / network["gains"][0])
+        self.inset = 0.0
         self.sizes, self.landmarks = np.diff(pieces.first).astype(float), landmarks_of(scans)
         self.owners = np.repeat(np.arange(len(described)), np.diff(pieces.first_key))
         self.places = np.concatenate([scan.places[: scan.keys] for scan in scans.pieces])
@@ -46,13 +48,14 @@ class Cracks:
         self.extents = self.sizes, *(np.add.reduceat(pieces.samples[:, [CRACK, OWN_EDGE]], pieces.first[:-1]).T + 10)
 
     def propose(self, layout: Layout, effort: int) -> list[Join]:
-        free = (self.crack > LEAST_CRACK / effort) | self.on_seam
+        on_face = self.crack > np.where(self.on_seam, 2, 1) * LEAST_CRACK / effort
+        free = on_face | self.on_seam
         cover(self.pieces, layout.poses, near_pairs(layout, self.pieces.balls, both_ways=True), free)
         groups, found = layout.groups[self.owners], []
         asking = free & (groups != layout.groups[layout.group_sizes().argmax()])
         each = int(np.clip(effort * MATES_A_PIECE * len(set(layout.groups)) / (asking.sum() + 1), 2, SHORTLIST))
-        for on_seam in False, True:
-            queries, targets = (np.flatnonzero(mask & (self.on_seam == on_seam)) for mask in (asking, free))
+        for on_seam, kind in (False, on_face), (True, self.on_seam):
+            queries, targets = (np.flatnonzero(mask & kind) for mask in (asking, free))
             if len(queries):
                 found.append(find_mates(self.signatures, self.bearings, groups, queries, targets, each, on_seam))
         if not any(len(mates.keys) for mates in found):
@@ -111,7 +114,12 @@ class Cracks:
         pairs = near_pairs(layout, self.pieces.balls)
         pairs = pairs[np.isin(pairs, members).all(1)]
         for scale in JOINT_SCALES:
-            systems = pair_systems(self.pieces, layout.poses, pairs, scale)
+            systems, overlap = pair_systems(self.pieces, layout.poses, pairs, scale)
             touching = systems[:, 3, 3] + systems[:, 4, 4] + systems[:, 5, 5] > 0
             pairs = pairs[touching]
             joint_step(layout, members, pairs, systems[touching], self.pieces.balls)
+            if scale < 1:
+                # A mesh has points on its very edges, and a worn edge has lost some: either way, all are off alike.
+                inset = float(np.clip(self.inset + overlap / 2, -MOST_INSET, MOST_INSET))
+                trim_edges(self.pieces, inset - self.inset)
+                self.inset = inset

@@ -4,52 +4,88 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...geometry.jit import kernel
+from ...geometry.jit import inlined, kernel
 from ...geometry.lean import lean
-from ...geometry.rigid import move_xyz, turn_xyz
 from .fragments import (
     BEND,
     CRACK,
     EDGE,
+    MOST_ROWS,
     NORMAL,
     OWN_EDGE,
     ROUGHNESS,
     SKIN,
     Fragments,
-    bell,
     gather,
     relate,
     sample_near,
-    vector,
 )
-from .settle import edges, seam
+from .meeting import Edges, Faces, Skins, Vector, bell, dot, edges, faces, placed, skins, turned, vector
 
-# Where each kind of sum begins.
+# Where each kind of sum begins. Most are taken at several tolerances, in spacings, and the judge learns which count.
 NEAR, SUNK, DOUBLED, FACING, CONTACT, RELIEF, SEAM, EDGES, KINSHIP = 0, 3, 9, 12, 17, 27, 33, 42, 53
 NORMALS, PLACES, SUMS = 61, 67, 77
 PAIRS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # a symmetric matrix from its upper triangle
 
 
-@lean
+@inlined
 def add(sums: np.ndarray, start: int, weight: float, values: tuple[float, ...]) -> None:
     for k in range(len(values)):
         sums[start + k] += weight * values[k]
 
 
 @lean
-def add_kinship(pieces: Fragments, i: int, j: int, weight: float, start: int, sums: np.ndarray) -> None:
+def add_kinship(pieces: Fragments, i: int, j: int, weight: float, sums: np.ndarray) -> None:
     """How alike the signatures are, where sample i is a key: keys alone are numbered in their samples' order."""
     if i > 0 and pieces.key_of[i] == pieces.key_of[i - 1] + 1:
         alike, mine, theirs = np.float32(0), pieces.signatures[pieces.key_of[i]], pieces.signatures[pieces.key_of[j]]
         for k in range(0, len(mine), 2):
             alike += mine[k] * theirs[k] - mine[k + 1] * theirs[k + 1]
-        add(sums, start, weight, (1.0, max(0.0, alike - 0.3), 3 * max(0.0, alike - 0.6), 8 * max(0.0, alike - 0.8)))
+        add(sums, 0, weight, (1.0, max(0.0, alike - 0.3), 3 * max(0.0, alike - 0.6), 8 * max(0.0, alike - 0.8)))
 
 
 @lean
-def add_place(pose: np.ndarray, x: float, y: float, z: float, weight: float, sums: np.ndarray) -> None:
-    x, y, z = move_xyz(pose, x, y, z)
+def add_place(place: Vector, weight: float, sums: np.ndarray) -> None:
+    """Moments, from which the contact's length, width and bulge follow."""
+    x, y, z = place
     add(sums, PLACES, weight, (x * x, x * y, x * z, y * y, y * z, z * z, x, y, z, 1.0))
+
+
+@lean
+def add_seam(skin: Skins, weight: float, sums: np.ndarray) -> None:
+    """Whether the skin goes on without a step or a kink."""
+    if skin.aligned > 0.6:
+        flush, level = bell(skin.step, 0.35), bell(1 - skin.aligned, 0.03)
+        add(sums, SEAM + 2, weight, (1.0, bell(skin.step, 0.1), flush, bell(skin.step, 1.0)))
+        add(sums, SEAM + 6, weight, (bell(1 - skin.aligned, 0.005), level, flush * level))
+
+
+@lean
+def add_edge(edge: Edges, weight: float, side_by_side: float, sums: np.ndarray) -> float:
+    """Whether two edges run together, and how nearly they do."""
+    apart, mating = np.sqrt(dot(edge.offset, edge.offset)), max(edge.against, 0.0)
+    close = mating * bell(apart, 1.2)
+    add(sums, EDGES + 1, weight, (1.0, max(-edge.against, 0.0), mating, mating * (apart > 1.5)))
+    add(sums, EDGES + 5, weight, (close, mating * bell(apart, 0.5), mating * bell(apart, 2.5)))
+    add(sums, EDGES + 8, weight * close, (bell(1 - edge.against, 0.15), bell(1 - edge.against, 0.03), side_by_side))
+    return close
+
+
+@lean
+def add_face(samples: np.ndarray, i: int, j: int, face: Faces, sums: np.ndarray) -> float:
+    """Whether two faces touch, are both cracks, and have the same relief; and how nearly they touch."""
+    gap, own, other = face.gap, 1.0 * samples[i, CRACK], 1.0 * samples[j, CRACK]
+    tight, snug, loose, askew = bell(gap, 0.15), bell(gap, 0.4), bell(gap, 1.0), 1 - face.opposed
+    add(sums, FACING, 1.0, (1.0, 1.0 * (gap > 0.5), 1.0 * (gap > 1), 1.0 * (gap > 1.8), 1.0 * (gap < -0.5)))
+    add(sums, CONTACT, 1.0, (loose, snug, tight, snug * bell(askew, 0.02), loose * bell(askew, 0.1)))
+    add(sums, CONTACT + 5, own * other, (loose, snug, tight))
+    add(sums, CONTACT + 8, loose, ((1 - own) * (1 - other), abs(own - other)))
+    s, t, inland = 1.0 * samples[i, BEND], 1.0 * samples[j, BEND], (1.0 - samples[i, SKIN] * samples[j, SKIN]) ** 2
+    add(sums, RELIEF, 100 * loose, ((s + t) ** 2, (s - t) ** 2))
+    add(sums, RELIEF + 2, 100 * loose * own * other * inland, ((s + t) ** 2, (s - t) ** 2))
+    s, t = 1.0 * samples[i, ROUGHNESS], 1.0 * samples[j, ROUGHNESS]
+    add(sums, RELIEF + 4, 10 * loose, (min(s, t), abs(s - t)))
+    return loose
 
 
 @lean
@@ -58,67 +94,42 @@ def tally(
 ) -> None:
     """Add what some samples find at piece b, whose pose in the joined group is `pose`."""
     samples = pieces.samples
-    for i in rows:
-        x, y, z = move_xyz(b_from_a, samples[i, 0], samples[i, 1], samples[i, 2])
-        j = sample_near(pieces, b, x, y, z)
-        dx, dy, dz = x - samples[j, 0], y - samples[j, 1], z - samples[j, 2]
-        u, v, w = turn_xyz(b_from_a, samples[i, NORMAL], samples[i, NORMAL + 1], samples[i, NORMAL + 2])
-        p, q, r = vector(samples, j, NORMAL)
-        opposed, height, squared = -(u * p + v * q + w * r), dx * p + dy * q + dz * r, dx * dx + dy * dy + dz * dz
-        own, other = np.float64(samples[i, CRACK]), np.float64(samples[j, CRACK])
-        add(sums, NEAR, 1.0, (1.0, own, own * other))
-        skins = np.float64(samples[i, SKIN] * samples[j, SKIN])
+    for row in rows:
+        i = np.int64(row)
+        place = placed(b_from_a, vector(samples, i, 0))
+        j = sample_near(pieces, b, place[0], place[1], place[2])
+        if j < 0:
+            continue
+        face = faces(samples, i, j, b_from_a, place)
+        height, squared = face.height, face.aside + face.height**2
+        crack, both_skin = 1.0 * samples[i, CRACK], 1.0 * samples[i, SKIN] * samples[j, SKIN]
+        rim, at_edge = 1.0 * samples[i, OWN_EDGE], 1.0 * samples[j, EDGE]
+        add(sums, NEAR, 1.0, (1.0, crack, crack * samples[j, CRACK]))
         if squared < 5:
-            sums[SEAM] += samples[i, SKIN]
-            sums[SEAM + 1] += skins
-        if squared < 5 and skins > 0.05:
-            cosine, step = seam(samples, i, j, b_from_a)[:2]
-            if cosine > 0.6:
-                flush, level = bell(step, 0.35), bell(1 - cosine, 0.03)
-                straight = bell(1 - cosine, 0.005)
-                add(
-                    sums,
-                    SEAM + 2,
-                    skins,
-                    (1.0, bell(step, 0.1), flush, bell(step, 1.0), straight, level, flush * level),
-                )
-        rim, at_edge = np.float64(samples[i, OWN_EDGE]), np.float64(samples[j, EDGE])
+            add(sums, SEAM, 1.0, (1.0 * samples[i, SKIN], both_skin))
+            if both_skin > 0.05:
+                add_seam(skins(samples, i, j, b_from_a), both_skin, sums)
         sums[EDGES] += rim
         if rim * at_edge > 0.05:
-            against, _, _, _, ex, ey, ez = edges(samples, i, j, b_from_a)[:7]
-            apart, mating = np.sqrt(ex * ex + ey * ey + ez * ez), max(against, 0.0)
-            close, parallel = mating * bell(apart, 1.2), bell(1 - against, 0.15)
-            add(sums, EDGES + 1, rim * at_edge, (1.0, max(-against, 0.0), mating, mating * (apart > 1.5)))
-            add(sums, EDGES + 5, rim * at_edge, (close, mating * bell(apart, 0.5), mating * bell(apart, 2.5)))
-            add(sums, EDGES + 8, rim * at_edge * close, (parallel, bell(1 - against, 0.03), skins * (opposed < -0.8)))
-            add_kinship(pieces, i, j, rim * close, KINSHIP + 4, sums)
-            add_place(pose, x, y, z, rim * at_edge * close, sums)
-        if squared - height * height > 2.5:
+            close = add_edge(edges(samples, i, j, b_from_a), rim * at_edge, both_skin * (face.opposed < -0.8), sums)
+            add_kinship(pieces, i, j, rim * close, sums[KINSHIP + 4 :])
+            add_place(placed(pose, place), rim * at_edge * close, sums)
+        if face.aside > 2.5:
             continue
         if height < -0.5:
             add(sums, SUNK, 1 - at_edge, (1.0, 1.0 * (height < -1), 1.0 * (height < -1.6), 1.0 * (height < -2.3)))
-            add(sums, SUNK + 4, at_edge, (1.0 * (height < -1), (height < -1) * (1 - own)))
-        if opposed < -0.7 and squared < 1.2:
-            add(sums, DOUBLED, 1.0, (1.0, own * other, (1 - rim) * (1 - samples[j, OWN_EDGE]) * skins))
-        if opposed < 0.5:
-            continue
-        gap = (height - dx * u - dy * v - dz * w) / 2
-        add(sums, FACING, 1.0, (1.0, 1.0 * (gap > 0.5), 1.0 * (gap > 1), 1.0 * (gap > 1.8), 1.0 * (gap < -0.5)))
-        tight, snug, loose, cracks = bell(gap, 0.15), bell(gap, 0.4), bell(gap, 1.0), own * other
-        add(sums, CONTACT, 1.0, (loose, snug, tight, snug * bell(1 - opposed, 0.02), loose * bell(1 - opposed, 0.1)))
-        add(sums, CONTACT + 5, 1.0, (loose * cracks, snug * cracks, tight * cracks))
-        add(sums, CONTACT + 8, loose, ((1 - own) * (1 - other), abs(own - other)))
-        s, t = np.float64(samples[i, BEND]), np.float64(samples[j, BEND])
-        add(sums, RELIEF, 100 * loose, ((s + t) ** 2, (s - t) ** 2))
-        add(sums, RELIEF + 2, 100 * loose * cracks * (1 - skins) ** 2, ((s + t) ** 2, (s - t) ** 2))
-        s, t = np.float64(samples[i, ROUGHNESS]), np.float64(samples[j, ROUGHNESS])
-        add(sums, RELIEF + 4, 10 * loose, (min(s, t), abs(s - t)))
-        add_kinship(pieces, i, j, loose, KINSHIP, sums)
-        u, v, w = turn_xyz(pose, u, v, w)
-        p, q, r = turn_xyz(pose, p, q, r)
-        # Products of the two sides' normals, so that noise, which they do not share, adds no spread.
-        add(sums, NORMALS, -loose / 2, (2 * u * p, u * q + v * p, u * r + w * p, 2 * v * q, v * r + w * q, 2 * w * r))
-        add_place(pose, x, y, z, loose, sums)
+            add(sums, SUNK + 4, at_edge * (height < -1), (1.0, 1 - crack))
+        if face.opposed < -0.7 and squared < 1.2:
+            inland = (1 - rim) * (1 - samples[j, OWN_EDGE]) * both_skin
+            add(sums, DOUBLED, 1.0, (1.0, crack * samples[j, CRACK], inland))
+        if face.opposed > 0.5:
+            touch = add_face(samples, i, j, face, sums)
+            add_kinship(pieces, i, j, touch, sums[KINSHIP:])
+            add_place(placed(pose, place), touch, sums)
+            # Products of the two sides' normals, so that noise, which they do not share, adds no spread.
+            (u, v, w), (p, q, r) = turned(pose, face.own_normal), turned(pose, vector(samples, j, NORMAL))
+            products = 2 * u * p, u * q + v * p, u * r + w * p, 2 * v * q, v * r + w * q, 2 * w * r
+            add(sums, NORMALS, -touch / 2, products)
 
 
 @kernel
@@ -126,7 +137,7 @@ def examine(
     pieces: Fragments, poses: np.ndarray, movers: np.ndarray, holders: np.ndarray, motion: np.ndarray, sums: np.ndarray
 ) -> tuple[int, int]:
     """Add up the evidence of two groups, and name the two pieces that touch most; -1 if none do."""
-    rows, relative, moved, still = np.empty(20_000, np.int32), np.eye(4), np.eye(4), np.eye(4)
+    rows, relative, moved, still = np.empty(MOST_ROWS, np.int32), np.eye(4), np.eye(4), np.eye(4)
     best, most = (-1, -1), 0.0
     for a in movers:
         relate(still, motion, poses[a], moved)
@@ -134,7 +145,7 @@ def examine(
             before = sums[SUMS - 1]
             for source, target, origin, to in (a, b, moved, poses[b]), (b, a, poses[b], moved):
                 relate(to, still, origin, relative)
-                count = gather(pieces, source, target, relative, len(movers) == 0, rows)
+                count = gather(pieces, source, target, relative, np.bool_(False), rows)
                 if count == 0:
                     break
                 tally(pieces, target, relative, to, rows[:count], sums)

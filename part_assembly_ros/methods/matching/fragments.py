@@ -15,6 +15,7 @@ from .scans import Scan
 from .workers import in_parallel
 
 BAND = 3.0  # spacings: how far from its surface a piece is felt
+MOST_ROWS = 20_000  # samples of a contact that are looked at
 CELLS_A_SAMPLE = 300  # at most; a far-flung piece gets coarser cells, not more memory
 # Columns of a sample. The skin's and the edge's are those of the best such sample close by, with its weight first.
 NORMAL, CRACK, BEND, ROUGHNESS, SKIN, SKIN_POINT, SKIN_NORMAL = 3, 6, 7, 8, 9, 10, 13
@@ -104,7 +105,8 @@ def sample_near(pieces: Fragments, piece: int, x: float, y: float, z: float) -> 
     x, y, z = (x - corners[piece, 0]) * density, (y - corners[piece, 1]) * density, (z - corners[piece, 2]) * density
     if not (0 <= x < grids[piece, 1] and 0 <= y < grids[piece, 2] and 0 <= z < grids[piece, 3]):
         return -1
-    return pieces.cells[grids[piece, 0] + (int(x) * grids[piece, 2] + int(y)) * grids[piece, 3] + int(z)]
+    cell = grids[piece, 0] + (int(x) * grids[piece, 2] + int(y)) * grids[piece, 3] + int(z)
+    return pieces.cells[cell] + 0  # widened, so that every kernel is compiled for one type of row
 
 
 @lean
@@ -124,6 +126,13 @@ def gather(pieces: Fragments, a: int, b: int, b_from_a: np.ndarray, keys_only: b
     return count
 
 
+def trim_edges(pieces: Fragments, inset: float) -> None:
+    """Draw every edge back into its skin."""
+    samples = pieces.samples
+    outward = np.cross(samples[:, EDGE_TANGENT : EDGE_TANGENT + 3], samples[:, SKIN_NORMAL : SKIN_NORMAL + 3])
+    samples[:, EDGE_POINT : EDGE_POINT + 3] -= np.float32(inset) * outward
+
+
 @lean
 def relate(to: np.ndarray, motion: np.ndarray, origin: np.ndarray, result: np.ndarray) -> None:
     """result = inverse(to) @ motion @ origin."""
@@ -133,15 +142,3 @@ def relate(to: np.ndarray, motion: np.ndarray, origin: np.ndarray, result: np.nd
             result[row, k] = to[0, row] * x + to[1, row] * y + to[2, row] * z
             shift = to if k == 3 else motion  # a point loses to's shift; a direction was not to gain motion's
             result[row, k] -= to[0, row] * shift[0, 3] + to[1, row] * shift[1, 3] + to[2, row] * shift[2, 3]
-
-
-@inlined
-def vector(samples: np.ndarray, row: int, column: int) -> tuple[float, float, float]:
-    return np.float64(samples[row, column]), np.float64(samples[row, column + 1]), np.float64(samples[row, column + 2])
-
-
-@inlined
-def bell(residual: float, scale: float) -> float:
-    """Geman and McClure's robust weight: 1 at zero, a quarter at `scale`."""
-    root = scale * scale / (scale * scale + residual * residual)
-    return root * root

@@ -7,10 +7,15 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import Rotation
 
+from ...geometry.jit import kernel
 from ...geometry.rigid import carrying, moved
+from .fragments import MOST_ROWS, Fragments, gather, relate, sample_near
 from .layout import Layout
+from .meeting import faces, placed, vector
+from .settle import add_contact
 
 DAMPING = 0.5  # the weight, in samples, that holds each piece where it is
+FEWEST_ON_EDGES = 30.0  # samples: the overlap of fewer is mostly chance, and counts for less
 
 
 def near_pairs(layout: Layout, balls: np.ndarray, both_ways: bool = False) -> np.ndarray:
@@ -39,3 +44,34 @@ def joint_step(layout: Layout, members: np.ndarray, pairs: np.ndarray, systems: 
     step = spsolve(coo_matrix((np.r_[blocks.ravel(), damping], (rows, columns))).tocsc(), -gradient).reshape(-1, 6)
     turns = Rotation.from_rotvec(step[:, :3]).as_matrix()
     layout.poses[members] = carrying(turns, centres, centres + step[:, 3:]) @ layout.poses[members]
+
+
+@kernel
+def pair_systems(pieces: Fragments, poses: np.ndarray, pairs: np.ndarray, scale: float) -> tuple[np.ndarray, float]:
+    """(len(pairs), 6, 7) normal equations for moving each first piece on the second, and their edges' mean overlap."""
+    systems, rows, b_from_a = np.empty((len(pairs), 6, 7)), np.empty(MOST_ROWS, np.int32), np.empty((3, 4))
+    overlap, on_edges, still = 0.0, FEWEST_ON_EDGES, np.eye(4)
+    for pair in range(len(pairs)):
+        a, b, systems[pair] = pairs[pair, 0], pairs[pair, 1], 0.0
+        relate(poses[b], still, poses[a], b_from_a)
+        count = gather(pieces, a, b, b_from_a, scale > 1, rows)
+        contact = add_contact(pieces, b, b_from_a, poses[b], rows[:count], scale, systems[pair])
+        overlap, on_edges = overlap + contact.overlap, on_edges + contact.on_edges
+    return systems, overlap / on_edges
+
+
+@kernel
+def cover(pieces: Fragments, poses: np.ndarray, pairs: np.ndarray, free: np.ndarray) -> None:
+    """Strike from `free` the keys of each pair's first piece that lie against its second."""
+    rows, b_from_a, still = np.empty(MOST_ROWS, np.int32), np.empty((3, 4)), np.eye(4)
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        relate(poses[b], still, poses[a], b_from_a)
+        for i in rows[: gather(pieces, a, b, b_from_a, np.bool_(True), rows)]:
+            place = placed(b_from_a, vector(pieces.samples, i, 0))
+            j = sample_near(pieces, b, place[0], place[1], place[2])
+            if j >= 0:
+                face = faces(pieces.samples, np.int64(i), j, b_from_a, place)
+                # A key round the corner from a mated face may itself be free.
+                if face.aside + face.height**2 < (1.5 if abs(face.opposed) < 0.5 else 3.0):
+                    free[pieces.key_of[i]] = False

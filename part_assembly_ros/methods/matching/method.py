@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from ...errors import InputError
 from ...plan import SURE
@@ -14,8 +13,9 @@ from .cracks import Cracks
 from .scans import Scans, prepare
 from .search import Search
 
-MOST_PIECES = 128
+MOST_PIECES = 128  # beyond this, comparing every key with every other takes most of the time
 NAME = "matching"
+ALONE = "it fits no other part"
 
 
 class Matching:
@@ -23,7 +23,14 @@ class Matching:
         self.settings = settings
 
     def warm_up(self) -> None:
-        pass
+        """Mend a small tile, which calls on every kernel."""
+        rng, halves = np.random.default_rng(0), {}
+        for label, side in (1, 1), (2, -1):
+            x, y, z = rng.uniform(-1, 1, (3, 2400))
+            x[:400], y[400:800], z[800:] = np.sign(x[:400]), np.sign(y[400:800]), np.sign(z[800:])
+            crack = 0.1 * np.sin(5 * x + 2 * y * y) + 0.1 * np.sin(7 * y * x + 3 * y)
+            halves[label] = np.c_[x, y, crack * (1 - z) / 2 + side * 0.3 * (1 + z)]
+        self.propose(Scene.of(halves))
 
     def propose(self, scene: Scene) -> Proposal:
         if len(scene.parts) > MOST_PIECES:
@@ -33,30 +40,30 @@ class Matching:
         scans = prepare([part.points for part in scene.parts])
         search = Search(Cracks(scans))
         search.run()
-        return proposal_of(scene.labels, scans, search)
+        search.review()
+        return proposal_of(scene.labels, scans, search, self.settings.anchor)
 
 
-def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search) -> Proposal:
-    layout, bonds = search.layout, search.bonds()
-    count, clusters = connected_components(bonds >= SURE, directed=False)
-    groups = [members for cluster in range(count) if len(members := np.flatnonzero(clusters == cluster)) > 1]
-    groups.sort(key=lambda members: -layout.sizes[members].sum())
-    if not groups:
-        return Proposal(NAME, tuple(Seat(None, reason="it fits no other part") for _ in labels))
-    main, *others = groups
-    search.fitter.tighten(layout, main)
-    anchor = main[layout.sizes[main].argmax()]
-    confidences = bonds[anchor].copy()
-    confidences[anchor] = np.delete(bonds[anchor], anchor).max()
-    seats = []
-    for piece, scan in enumerate(scans.pieces):
-        pose = layout.poses[piece].copy()
-        pose[:3, 3] *= scans.spacing
+def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: int) -> Proposal:
+    """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
+    layout = search.layout
+    sides = search.sides([link for link in search.links if link.chance >= SURE])
+    groups = [np.flatnonzero(sides == side) for side in np.flatnonzero(np.bincount(sides) > 1)]
+    groups.sort(key=lambda members: (all(labels[i] != clamped for i in members), -layout.sizes[members].sum()))
+    if groups:
+        search.fitter.tighten(layout, groups[0])
+    elif not search.links:
+        return Proposal(NAME, (Seat(None, reason=ALONE),) * len(labels))
+    main = groups[0] if groups else layout.members(max(search.links, key=lambda link: link.chance).holder)
+    anchor = int(main[layout.sizes[main].argmax()])
+    names = [", ".join(str(labels[i]) for i in members) for members in groups[1:]]
+    reasons = {i: f"it belongs to another group, {name}" for name, members in zip(names, groups[1:]) for i in members}
+    poses, seats = layout.poses.copy(), []
+    poses[:, :3, 3] *= scans.spacing
+    for piece, (scan, chance) in enumerate(zip(scans.pieces, search.chances_from(anchor).tolist())):
         if layout.groups[piece] == layout.groups[anchor]:
-            seats.append(Seat(pose @ scan.scan_from_observed, float(confidences[piece])))
+            seats.append(Seat(poses[piece] @ scan.scan_from_observed, chance))
         else:
-            seats.append(Seat(None, reason="it fits no other part"))
-    notes = [
-        f"parts {', '.join(str(labels[i]) for i in group)} fit each other, but not the assembly" for group in others
-    ]
-    return Proposal(NAME, tuple(seats), notes=tuple(notes))
+            seats.append(Seat(None, reason=reasons.get(piece, ALONE)))
+    notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
+    return Proposal(NAME, tuple(seats), notes=notes)

@@ -7,7 +7,7 @@ import numpy as np
 from ...geometry.icp import add_plane, take_step
 from ...geometry.jit import inlined, kernel
 from ...geometry.rigid import move_xyz, turn_xyz
-from .fragments import bell
+from .meeting import bell
 
 SLACK = 3.0  # spacings by which a right pair may miss: the keys of two pieces do not coincide
 DRIFTS = (0.3, 0.15, 0.07, 0.0)  # further slack for each spacing from the seed, in the steps that refine its pose
