@@ -26,7 +26,9 @@ class PartPlan:
     reason: str = ""  # why the part is not placed
     name: str = ""  # the CAD part's
     covariance: np.ndarray | None = None  # (6, 6) of `observed`: position, then rotation about the fixed axes
-    points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # a sample, in the part's frame
+    points: np.ndarray = field(
+        default_factory=lambda: np.empty((0, 3))
+    )  # a sample in random order, in the part's frame
     done: bool = False  # it is at its target already
     second_hand: bool = False  # the stage that this part completes does not stand by itself
     flip: bool = False  # the assembly has to be turned over before this part can go in

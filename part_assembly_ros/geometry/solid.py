@@ -24,7 +24,10 @@ BLOCKERS = 32  # nearest points that a ball must not hold
 CONSULTED = 6  # nearest points whose balls decide a query
 SMALLEST_BALL = 2.5  # point spacings: a smaller one could be slipping through a gap in the sampling
 WIDEST_GAP = 2.0  # point spacings: no place on the surface is farther from a point
-EDGE_PROBES = np.vstack(
+AHEAD = 0.4  # the mean cosine between the normals and the ways to a query, from which it is plainly outside
+ROUGHNESS = 0.2  # point spacings by which a surface may bulge between its points
+FILLED = 0.9  # of a box's edge that must be within the solid for the part to reach it
+EDGE_PROBES = np.array(
     [
         a + np.linspace(0, 1, 12)[:, None] * (b - a)
         for a, b in combinations(UNIT_CORNERS, 2)
@@ -55,10 +58,11 @@ def solid_of(part: Surface, noise: float) -> Solid:
     points, rows = box.local(part.points), nearest(part.tree, part.points, min(BLOCKERS, len(part)))[1]
     facing, bend = _balls(points, part.normals @ box.axes, rows, part.spacing, 2 * noise)
     solid = Solid(tree_of(points), points, facing, bend, box.size / 2, part.spacing, points)
-    # Random points miss the corners, which are what collides first. A corner that is within the solid is added.
+    # Random points miss the corners, which are what collides first. Where the part fills its box, they are known.
     edges = EDGE_PROBES * box.size
-    near = signed_distances(solid, edges) < 0.02 * part.spacing
-    probes = np.vstack([points[part.sample_rows(MOST_PROBES)], edges[near & _has_support(solid, edges)]])
+    distances = signed_distances(solid, edges.reshape(-1, 3)).reshape(edges.shape[:2])
+    filled = (distances < 0.02 * part.spacing + noise).mean(1) > FILLED
+    probes = np.vstack([points[part.sample_rows(MOST_PROBES)], *edges[filled & (filled.sum() >= 8)]])
     return solid._replace(probes=np.random.default_rng(0).permutation(probes))
 
 
@@ -88,10 +92,14 @@ def signed_distance(
             (b == best) * np.copysign(1.0, y),
             (c == best) * np.copysign(1.0, z),
         )
+    ahead = mx = my = mz = 0.0
     for j in rows:
         if j < 0:
             break
         dx, dy, dz = x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
+        length = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-300
+        ahead += (dx * solid.facing[j, 3, 0] + dy * solid.facing[j, 3, 1] + dz * solid.facing[j, 3, 2]) / length
+        mx, my, mz = mx + dx / length, my + dy / length, mz + dz / length
         for k in range(4):
             bend, p, q, r = solid.bend[j, k], solid.facing[j, k, 0], solid.facing[j, k, 1], solid.facing[j, k, 2]
             if bend >= 0:
@@ -99,21 +107,19 @@ def signed_distance(
                 distance = power / (1 + np.sqrt(max(1 - bend * power, 0.0)))
                 if distance > best:
                     best, u, v, w = distance, p, q, r
+    if ahead > AHEAD * CONSULTED:  # in a nook too small for a ball, yet plainly in front of the points
+        length, clear = np.sqrt(mx * mx + my * my + mz * mz) + 1e-300, np.inf
+        for j in rows[: len(solid.points)]:
+            dx, dy, dz = x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
+            clear = min(clear, (dx * mx + dy * my + dz * mz) / length)
+        if clear - ROUGHNESS * solid.spacing > best:
+            best, u, v, w = clear - ROUGHNESS * solid.spacing, mx, my, mz
     j, closest = rows[0], np.sqrt(squared[0])
     beyond = closest - WIDEST_GAP * solid.spacing
     # Far from every point yet only just under a plane: that is beside the part, as in the opening of a frame.
     if beyond > max(best, 0.0) and -best < 0.5 * beyond:
         return beyond, x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
-    return max(best, -closest), u, v, w
-
-
-@kernel
-def _has_support(solid: Solid, places: np.ndarray) -> np.ndarray:
-    found, squared, rows = np.empty(len(places), np.bool_), np.empty(1), np.empty(1, np.int32)
-    for i in range(len(places)):
-        search(solid.tree, places[i, 0], places[i, 1], places[i, 2], WIDEST_GAP * solid.spacing, squared, rows)
-        found[i] = rows[0] >= 0
-    return found
+    return min(max(best, -closest), closest), u, v, w
 
 
 @kernel

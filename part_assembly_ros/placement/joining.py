@@ -15,6 +15,8 @@ from ..settings import Settings
 from .separation import gaps, groups, pulled_in, separated
 from .tolerances import Tolerances
 
+ATTEMPTS = 3  # gaps are estimates, so pulling in can undo a little of the separation
+
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
 DESIGNED_GAP = 0.03  # drawings leave out fasteners, so their parts may be this far apart and still joined
@@ -59,10 +61,12 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
     proposed = [Body.of(shape, noise).moved(seats[i]) for i, shape in zip(members, shapes)]
     limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
     apart, bodies = settings.collision_free and (not proposal.designed or settings.clearance > 0), proposed
-    if apart:
-        bodies = separated(bodies, limits)
-    if not proposal.designed:
+    sunk, bodies = limits.keep - limits.slack / 2, separated(bodies, limits) if apart else bodies
+    for _ in range(0 if proposal.designed else ATTEMPTS):
         bodies = pulled_in(bodies, limits, TRUSTED_SHIFT * limits.diagonal if least else np.inf)
+        if not apart or (gaps(bodies, sunk) >= sunk).all():
+            break
+        bodies = separated(bodies, limits)
 
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
@@ -73,7 +77,7 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
         confidences[members[row]] /= 1 + float(strain[row]) ** 4
         if confidences[members[row]] < least:
             reasons[members[row]] = doubt
-        elif apart and (found[row, kept] < limits.keep - 0.02 * limits.step).any():
+        elif apart and (found[row, kept] < sunk).any():
             reasons[members[row]] = "it does not fit between its neighbours"
         else:
             kept.append(row)

@@ -68,7 +68,7 @@ def in_place(scene: Scene, joined: Joined, surface: WorkSurface, built: list[int
     else:
         world_from_assembly = _least_motion(scene, joined, upright)
         lowest = min(surface.heights(moved(world_from_assembly, body.points)).min() for body in joined.bodies)
-        if lowest < -abs(joined.limits.keep):
+        if lowest < -joined.limits.slack:
             world_from_assembly = motion_of(translation=-lowest * surface.normal) @ world_from_assembly
     up = world_from_assembly[:3, :3].T @ surface.normal
     # Parts that are roughly in place hover wherever they are held; only a surface that is seen can be in their way.

@@ -13,7 +13,7 @@ from ..geometry.normals import VIEWS
 from .stance import Stance
 from .tolerances import Tolerances
 
-LEEWAY = 1 / 3  # of the tolerance for sinking: what a sliding part may scrape beyond its overlap at rest
+LEEWAY = 0.8  # of the tolerance for sinking: what a sliding part may scrape beyond its overlap at rest
 SCOUTS = 80  # probes that look along the whole way out, beyond the approach
 SPHERE = np.unique(VIEWS.reshape(-1, 3).round(6), axis=0)
 OBLIQUE_TRIES = 4
@@ -39,7 +39,7 @@ class Surroundings:
 class Disassembly:
     def __init__(self, bodies: Sequence[Body], gaps: np.ndarray, touching: np.ndarray, limits: Tolerances) -> None:
         self.bodies, self.touching, self.limits, self.around = bodies, touching, limits, Surroundings()
-        self.keep = np.minimum(gaps, limits.keep) - LEEWAY * abs(limits.keep)
+        self.keep = np.minimum(gaps, limits.keep) - LEEWAY * limits.slack
         corners = np.array([body.corners for body in bodies])
         self.low, self.high = corners.min(1), corners.max(1)
         self.known: dict[tuple[int, int, bytes, bool], bool] = {}
@@ -75,7 +75,7 @@ class Disassembly:
         others = sorted((other for other in left if other != part), key=lambda other: not self.touching[part, other])
         for way in self.ways(part, others, stance.up):
             move = way * self.limits.approach
-            if not through_floor and stance.bottoms[part] + move @ stance.up < -abs(self.limits.keep):
+            if not through_floor and stance.bottoms[part] + move @ stance.up < -self.limits.slack:
                 continue
             if right_out and any(self.blocks(part, other, way, True) for other in others):
                 continue
@@ -129,7 +129,7 @@ class Disassembly:
         return self.known[key]
 
     def clear_around(self, part: int, left: list[int], move: np.ndarray) -> bool:
-        body, keep, step = self.bodies[part], self.limits.keep, self.limits.step
+        body, keep, step = self.bodies[part], -self.limits.slack, self.limits.step
         waiting = [loose for index, loose in enumerate(self.around.waiting) if index not in left]
         if any(collides(body, obstacle, move, keep, step) for obstacle in [*waiting, *self.around.others]):
             return False

@@ -44,7 +44,7 @@ def place(
         layout = on_surface(scene, joined, surface, proposal.upright)
     world = layout.world_from_assembly
     depths = [-surface.heights(moved(world, body.points)).min() for body in joined.bodies]
-    allowed = max(surface.thickness, 2 * abs(joined.limits.keep))
+    allowed = max(surface.thickness, 3 * joined.limits.slack)
     if held and (sunk := [m for m, depth in zip(joined.members, depths) if depth > allowed and m not in held]):
         buried = Seat(None, reason=f"with part {built[0]} as it lies, its place is under the work surface")
         seats = tuple(buried if index in sunk else seat for index, seat in enumerate(proposal.seats))
@@ -90,7 +90,7 @@ def unmoved(
             reason=verdicts.reasons.get(index, ""),
             name=seat.name,
             covariance=seat.covariance,
-            points=moved(inverse(frame), shape.sample(KEPT_POINTS)),
+            points=moved(inverse(frame), np.random.default_rng(0).permutation(shape.sample(KEPT_POINTS))),
         )
     return parts
 

@@ -8,11 +8,13 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.sparse.csgraph import connected_components
 
-from ..geometry.contact import Body, collides, facing, gap, slide_clear
+from ..geometry.contact import Body, facing, gap, slide_clear
 from .tolerances import Tolerances
 
 ROUNDS = 12
-SPARE = 0.04  # of a step: how far past clear a slide goes, so that it stays clear
+PULLS = 10  # for each part: the gap is a lower bound, so closing it may take several
+SPARE = 0.15  # of a step: how far past clear a slide goes, so that it stays clear
+STRIDE = 0.03  # of a step: the first stride of a slide; they grow
 GIVE = 1e-3  # lets contradictory demands settle on a compromise
 
 
@@ -59,7 +61,7 @@ def _way_out(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
     deepest = gap(a, b, limits.keep)[1]
     ways = np.vstack([pressure + 1e-6 * deepest, deepest, axes, -axes])
     ways /= np.linalg.norm(ways, axis=1, keepdims=True) + 1e-300
-    length, way = slide_clear(a, b, ways, limits.keep, SPARE * limits.step)
+    length, way = slide_clear(a, b, ways, limits.keep + SPARE * limits.step, STRIDE * limits.step)
     return min(length, limits.diagonal), way
 
 
@@ -73,7 +75,9 @@ def _evicted(bodies: list[Body], limits: Tolerances) -> list[Body]:
             while blocker := next(
                 (bodies[j] for j in order[:count] if gap(body, bodies[j], limits.keep)[0] < limits.keep), None
             ):
-                slide = slide_clear(body, blocker, way[None], limits.keep, SPARE * limits.step)[0]
+                slide = slide_clear(body, blocker, way[None], limits.keep + SPARE * limits.step, STRIDE * limits.step)[
+                    0
+                ]
                 length += min(slide, limits.diagonal) + 1e-3 * limits.step
                 body = bodies[i].shifted(length * way)
             options.append((length, body))
@@ -90,33 +94,27 @@ def groups(touching: np.ndarray, bodies: Sequence[Body]) -> tuple[np.ndarray, in
 
 
 def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float) -> list[Body]:
-    """Bring each floating group, the nearest first, against the main one, if it is within `farthest`."""
-    bodies = list(bodies)
-    group, main = groups(gaps(bodies, 2 * limits.touch) <= limits.touch, bodies)
-    rest = max(limits.keep, 0) + limits.touch / 8
-    for _ in range(6 * len(bodies)):
-        inside, nearest = np.flatnonzero(group == main), (farthest, -1, np.zeros(3))
-        for i in np.flatnonzero(group != main):
-            for j in inside:
-                distance, way = gap(bodies[i], bodies[j], nearest[0])
-                nearest = (distance, i, way) if distance < nearest[0] else nearest
-        distance, first, way = nearest
-        if first < 0:
+    """Join the groups, the nearest two first, by moving the smaller; none moves that is beyond `farthest`.
+
+    No move is longer than the narrowest gap between groups, so none can make parts overlap.
+    """
+    bodies, rest = list(bodies), max(limits.keep, 0) + limits.touch / 8
+    group = groups(gaps(bodies, 2 * limits.touch) <= limits.touch, bodies)[0]
+    areas, centres = np.array([body.area for body in bodies]), np.array([body.pose[:3, 3] for body in bodies])
+    radii = np.array([np.linalg.norm(body.solid.half) for body in bodies])
+    for _ in range(PULLS * len(bodies)):
+        weight = np.bincount(group, areas)[group] + 1e-12 * group
+        bounds = np.linalg.norm(centres[:, None] - centres, axis=2) - radii[:, None] - radii
+        nearest, pair, way = farthest, None, np.zeros(3)
+        for i, j in sorted(np.argwhere(weight[:, None] < weight), key=lambda pair: bounds[pair[0], pair[1]]):
+            if bounds[i, j] < nearest and (found := gap(bodies[i], bodies[j], nearest))[0] < nearest:
+                (nearest, way), pair = found, (i, j)
+        if pair is None:
             break
-        members = np.flatnonzero(group == group[first])
-        others = [bodies[j] for j in np.flatnonzero(group != group[first])]
-        move = -max(distance - rest / 2, 0) * way
-        if distance > rest and any(
-            collides(bodies[i], other, move, limits.keep, limits.step) for i in members for other in others
-        ):
-            # Another floating group is in the way: go as far as that one, and on together.
-            distance, met = min(
-                (gap(bodies[i], bodies[j])[0], j) for i in members for j in np.flatnonzero(group != group[first])
-            )
-            move = -max(distance - rest / 2, 0) * way
-            group[members] = group[met] if distance <= limits.touch else group[first]
-        elif distance <= limits.touch:
-            group[members] = main
+        members = np.flatnonzero(group == group[pair[0]])
         for i in members:
-            bodies[i] = bodies[i].shifted(move)
+            bodies[i] = bodies[i].shifted(-max(nearest - rest, 0) * way)
+            centres[i] = bodies[i].pose[:3, 3]
+        if gap(bodies[pair[0]], bodies[pair[1]], limits.touch)[0] < (rest + limits.touch) / 2:
+            group[members] = group[pair[1]]
     return bodies

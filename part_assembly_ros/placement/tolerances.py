@@ -10,10 +10,13 @@ import numpy as np
 from ..geometry.contact import Body
 
 # Shares of the assembly's diagonal.
-SINKING = 0.0015  # what sampling alone makes of two faces that lie flush
+SINKING = 0.001  # what sampling alone makes of two faces that lie flush
 TOUCHING = 0.004
 STEP = 0.005  # at which a move is checked; no board is much thinner
 APPROACH = 0.1
+SPARSE = 0.007  # from this point spacing on, a part's corners reach noticeably beyond its points
+
+CORNERS = 0.2  # of the spacing beyond SPARSE: the room that is left for them
 NOISE_REACH = 4.0  # deviations by which the outliers of two flush faces seem to overlap
 
 
@@ -23,7 +26,8 @@ class Tolerances:
 
     diagonal: float
     noise: float
-    keep: float  # the least gap between two parts: negative, unless a clearance is asked for
+    slack: float  # how deep two flush faces may seem to overlap
+    keep: float  # the least gap between two parts; negative, unless the scan is sparse or a clearance is asked for
     touch: float  # the widest gap that is still a contact
     step: float
     approach: float
@@ -32,7 +36,16 @@ class Tolerances:
     def of(cls, bodies: Sequence[Body], noise: float, clearance: float = 0.0, approach: float = 0.0) -> Tolerances:
         points = np.vstack([body.points[:300] for body in bodies])
         diagonal = float(np.linalg.norm(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0)))
-        keep = clearance - NOISE_REACH * noise if clearance else -max(SINKING * diagonal, NOISE_REACH * noise)
+        slack = max(SINKING * diagonal, NOISE_REACH * noise)
+        spacing = np.average([body.solid.spacing for body in bodies], weights=[body.area for body in bodies])
+        unseen = min(CORNERS * max(spacing - SPARSE * diagonal, 0), TOUCHING * diagonal / 2)
+        keep = clearance - NOISE_REACH * noise if clearance else unseen - slack
         return cls(
-            diagonal, noise, keep, clearance + TOUCHING * diagonal, STEP * diagonal, approach or APPROACH * diagonal
+            diagonal,
+            noise,
+            slack,
+            keep,
+            clearance + TOUCHING * diagonal,
+            STEP * diagonal,
+            approach or APPROACH * diagonal,
         )

@@ -11,6 +11,7 @@ from ..geometry.surface import Surface
 from .work_surface import WorkSurface, bulk
 
 FEWEST = 50  # points: in a smaller cloud, strays cannot be told from shape
+FINGERPRINT = np.array([1.0, np.pi, np.e])
 RAISED = 0.25  # a part with a smaller share of its points clear of the table is itself as thin as the table's noise
 OUTLINE_POINTS = 8000
 REACH = 2.0  # part lengths from its middle, beyond which a point is of something else
@@ -19,6 +20,9 @@ SPECKLE = 0.04  # of the points: a smaller lump that stands apart is no piece of
 
 
 def cleaned(points: np.ndarray, table: WorkSurface | None) -> np.ndarray:
+    fingerprints = points @ FINGERPRINT
+    if (np.diff(np.sort(fingerprints)) == 0).any():  # duplicates would pass for a finer spacing
+        points = points[np.sort(np.unique(fingerprints, return_index=True)[1])]
     if table and len(points) >= FEWEST:
         points = _off_table(points, table)
     return _without_strays(points) if len(points) >= FEWEST else points

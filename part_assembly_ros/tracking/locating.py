@@ -14,7 +14,7 @@ from ..geometry.solid import Solid, signed_distances, solid_of
 from ..geometry.surface import Surface
 
 FINE_POINTS, COARSE_POINTS = 400, 48
-FINALISTS = 4
+FINALISTS = 2  # of the best fits, and as many of the least turned
 FITS = 0.9  # share of a cloud's points that must lie on the part
 TIE = 0.03  # of that share: poses this close fit alike, as a symmetric part's do, and the least turn is taken
 NUDGE = 0.05  # of the part's length: the farthest that it is looked for around a pose
@@ -92,7 +92,8 @@ class Shape:
             rough = register(sighting.points[:COARSE_POINTS], self.surface, starts, scales)
             misses = np.minimum(rough.residuals, 0.03 * self.length).mean(1) / self.slack(sighting)
             turns = np.einsum("kij,ji->k", rough.motions[:, :3, :3], last[:3, :3])
-            finalists = np.argsort(misses - 0.02 * turns)[:FINALISTS]
+            least_turned = np.argsort(np.where(misses < misses.min() + 0.5, -turns, np.inf))
+            finalists = np.unique([*np.argsort(misses)[:FINALISTS], *least_turned[:FINALISTS]])
             if fix := self.best(sighting, np.concatenate([rough.motions[finalists], starts[finalists]]), last):
                 return fix
         return None

@@ -17,6 +17,8 @@ from .locating import FITS, Fix, Shape, Sighting
 ARRIVED = 0.012
 BUMPED = 0.018  # more than ARRIVED, so that noise cannot take a part back and forth between the two
 
+SHOWING = 0.02  # of a fused mask's points, from which a part counts as seen in it
+
 
 @dataclass(frozen=True, eq=False)
 class Progress:
@@ -126,17 +128,35 @@ class Progress:
                 label, fix = next(((n, fix) for n in likeliest(sighting) if (fix := test(n, sighting))), (0, None))
                 if fix:
                     fixes[label] = fix
-                elif test is not arrived or not self.on_known(sighting, fixes):
+                elif test is arrived and (beneath := self.under(sighting, fixes)):
+                    fixes |= beneath
+                else:
                     unexplained.append(sighting)
             sightings = unexplained
-        return fixes, sightings
+        return self.with_fused(fixes, sightings)
 
-    def on_known(self, sighting: Sighting, fixes: dict[int, Fix]) -> bool:
-        """Whether a mask is one more piece of a part that is found already, or built parts that were not told apart."""
-        poses = {label: self.plan.parts[label].observed for label in self.built} | {
-            n: fix.pose for n, fix in fixes.items()
-        }
-        on_some = np.zeros(len(sighting.points), bool)
-        for label, pose in poses.items():
-            on_some |= self.shapes[label].bears(sighting, inverse(pose)[None])[0]
-        return bool(on_some.mean() > FITS)
+    def with_fused(self, fixes: dict[int, Fix], strays: list[Sighting]) -> tuple[dict[int, Fix], list[Sighting]]:
+        """Look for the built parts as one body, as a segmenter may well see them."""
+        poses = {label: self.plan.parts[label].observed for label in self.built}
+        if len(poses) < 2 or not strays or poses.keys() & fixes.keys():
+            return fixes, strays
+        clouds = [moved(pose, self.plan.parts[label].points) for label, pose in poses.items()]
+        spacing = max(self.shapes[label].surface.spacing for label in poses)
+        even = [
+            cloud[: round(len(cloud) * (self.shapes[n].surface.spacing / spacing) ** 2) + 1]
+            for n, cloud in zip(poses, clouds)
+        ]
+        whole = Shape(np.vstack(even), self.shapes[self.built[0]].noise)
+        for stray in strays:
+            if fix := whole.anywhere(stray, np.eye(4)):
+                found = {label: Fix(fix.pose @ pose, fix.share) for label, pose in poses.items()}
+                return fixes | found, [other for other in strays if other is not stray]
+        return fixes, strays
+
+    def under(self, sighting: Sighting, fixes: dict[int, Fix]) -> dict[int, Fix]:
+        """The parts that explain a mask: one that is found already and shows in pieces, or built ones that are fused."""
+        known = {label: Fix(self.plan.parts[label].observed, 1.0) for label in self.built} | fixes
+        borne = {label: self.shapes[label].bears(sighting, inverse(fix.pose)[None])[0] for label, fix in known.items()}
+        if not borne or np.any(list(borne.values()), axis=0).mean() < FITS:
+            return {}
+        return {label: known[label] for label, points in borne.items() if points.mean() > SHOWING}

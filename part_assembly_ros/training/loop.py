@@ -52,6 +52,10 @@ def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tu
     if device.type == "cuda":
         for block in network.blocks:
             block.compile(dynamic=False)
+    else:  # a CPU never gets through enough batches to overfit, and dropout would cost a tenth of them
+        for module in network.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
     stepper: nn.Module = task
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         if not distributed.is_initialized():

@@ -16,7 +16,7 @@ Rows = dict[str, Tensor]  # by the fields of SLOT, each (B, N, ...)
 UNCATEGORISED = 0.3  # share of the objects
 FLIPS_FROM = 0.55  # the time from which the layout is clear enough to ask for flips
 SWAP_ROUNDS = 4
-REUSE = 6  # times that a row may be learnt from before new ones are worth the processor time
+REUSE = 20  # times that a row may be learnt from before new ones are worth the processor time
 
 
 class PoseTask(Task):
@@ -31,7 +31,7 @@ class PoseTask(Task):
         """`hinted` is the share of the objects that come with rough poses."""
         super().__init__()
         self.network, self.supply, self.device = network, supply, network.upright.device
-        self.batch, capacity = (1024, 400_000) if self.device.type == "cuda" else (24, 40_000)
+        self.batch, capacity = (1024, 400_000) if self.device.type == "cuda" else (48, 40_000)
         self.hinted, self.upright = hinted, upright
         self.held_out = {name: self.tensors(rows) for name, rows in held_out.items() if len(rows)}
         empty = self.tensors(np.zeros((1, supply.length), SLOT))

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..methods.zero_shot.prior import COARSEST, FINEST, SPREAD, ShapePrior
 from .loop import Task
 
-SEEN, DENOISED = 512, 512  # points of each cloud that the encoder sees, and that the loss is taken on
+SEEN, DENOISED = 256, 256  # points of each cloud that the encoder sees, and that the loss is taken on
 STRETCH = 0.08  # the deviation of each axis's log scale
 LATENT_NOISE = 0.15  # keeps near codes to near shapes, so that drawn codes are shapes too
 
@@ -20,7 +20,7 @@ class PriorTask(Task):
     def __init__(self, network: ShapePrior, clouds: np.ndarray, held_out: np.ndarray) -> None:
         super().__init__()
         self.network, self.device = network, network.exit.weight.device
-        self.batch = 384 if self.device.type == "cuda" else 8
+        self.batch = 768 if self.device.type == "cuda" else 16
         self.clouds, self.held_out = (torch.tensor(some, device=self.device).float() for some in (clouds, held_out))
 
     def forward(self) -> Tensor:

@@ -1,0 +1,45 @@
+# Every setting, with its default. Copy this file, and pass it as params_file:=FILE.
+/**:
+  ros__parameters:
+    # How to find the poses; auto decides from the input and says what it chose.
+    # One of auto, pose_diffusion, zero_shot, matching, reference.
+    method: "auto"
+    # What is being built, such as chair or table, where you know.
+    category: ""
+    # A file of the finished object: a CAD assembly, or one mesh or cloud.
+    reference: ""
+    # With observed, the parts are already roughly in place and are corrected where they stand.
+    # One of scratch, observed.
+    start: "scratch"
+    # False skips the separation of overlapping parts.
+    collision_free: true
+    # Parts below this confidence count as not placed.
+    min_confidence: 0.0
+    # The same input, settings and device give the same plan.
+    seed: 0
+    # Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.
+    device: "auto"
+    # A model that you trained for the chosen method; empty means the shipped one.
+    weights: ""
+    # zero_shot: the noise added in each round, in RMS radii.
+    noise_level: 0.06
+    # zero_shot: how often the assembly is noised, denoised and fitted.
+    rounds: 3
+    # zero_shot: the strength of the push-away and pull-in; 0 is off.
+    push: 0.1
+    # The label of a clamped part, which then stays where it is.
+    anchor: 0
+    # The length of each part's last straight move; 0 means a tenth of the assembly's diagonal.
+    approach_distance: 0.0
+    # The gap to leave between parts, for glue or a robot's tolerance.
+    clearance: 0.0
+    # The frame of every output; empty means the root of the cloud's TF tree.
+    fixed_frame: ""
+    # A TF frame on whose xy-plane, at whose origin, the assembly is built.
+    site_frame: ""
+    # The cloud's field that tells the parts apart.
+    label_field: "label"
+    # Background labels, beside negative ones and the largest value of the field's type.
+    ignore_labels: [0]
+    # True plans only when the assemble service is called.
+    on_request: false

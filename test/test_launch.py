@@ -1,0 +1,174 @@
+"""The real launch file, as a planner sees it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import TransformStamped
+from objects import Bench, table_meshes
+from planner import params_file, running
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.time import Time
+from sensor_msgs.msg import PointCloud2
+from tf2_ros import StaticTransformBroadcaster, TransformBroadcaster
+
+from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
+from part_assembly_ros.ros.poses import matrix_of, transform_of
+
+ROOT = Path(__file__).resolve().parents[1]
+pytestmark = pytest.mark.usefixtures("ros")
+
+
+@pytest.fixture(scope="module")
+def launch(ros, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("launch")
+    with running(
+        folder, params_file(folder, method="matching", category="table", min_confidence=0), "method:=pose_diffusion"
+    ) as planner:
+        yield planner
+
+
+@pytest.fixture
+def planner(launch):
+    launch.call("clear")
+    return launch
+
+
+@pytest.fixture
+def bench():
+    return Bench.of(table_meshes())
+
+
+def set_parameter(planner, name, value):
+    request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
+    return planner.request(SetParameters, "assembler/set_parameters", request).results[0]
+
+
+def stamped(header, child, pose):
+    return TransformStamped(header=header, child_frame_id=child, transform=transform_of(pose))
+
+
+def test_topics_and_frames_agree_on_a_table(planner, bench):
+    planner.ask(bench.clouds())
+    targets, labels = planner.poses("targets"), sorted(bench.meshes)
+    assert bench.right(planner.motions()) == 5
+    assert list(planner.poses("observed")) == labels and planner.states() == dict.fromkeys(labels, "pending")
+    for row, label in enumerate(labels):
+        approach = matrix_of(planner.latest["approach_poses"].poses[row])
+        assert matrix_of(planner.latest["poses"].poses[row]) == pytest.approx(targets[label])
+        assert (approach - targets[label])[2, 3] > 0.05
+        for kind, pose in (
+            ("observed", planner.poses("observed")[label]),
+            ("target", targets[label]),
+            ("approach", approach),
+        ):
+            frames = "world", f"assembly/part_{label}/{kind}", Time()
+            planner.wait(lambda f=frames: planner.frames.can_transform(*f), 5)
+            assert matrix_of(planner.frames.lookup_transform(*frames).transform) == pytest.approx(pose, abs=1e-6)
+    status = planner.wait(lambda: next((s for s in planner.statuses if "5 of 5 parts placed" in s.message), None), 5)
+    assert "assembler" in status.name and ("method", "pose_diffusion") in [
+        (pair.key, pair.value) for pair in status.values
+    ]
+
+
+def test_the_example_node_prints_each_move(planner, bench):
+    planner.ask(bench.clouds())
+    with subprocess.Popen(
+        [sys.executable, ROOT / "examples/print_moves.py"], stdout=subprocess.PIPE, text=True
+    ) as example:
+        lines = [example.stdout.readline() for _ in range(5)]
+        example.terminate()
+    assert [line.split(":")[0] for line in lines] == [f"part {label}" for label in planner.poses("targets")]
+    assert all("pick at" in line and "approach from" in line and "place at" in line for line in lines)
+
+
+def test_a_bad_cloud_changes_only_the_diagnostics(planner, bench):
+    planner.ask(bench.clouds())
+    before, unlabelled, frameless = (
+        planner.latest["poses"],
+        planner.message(bench.clouds()),
+        planner.message(bench.clouds(), ""),
+    )
+    unlabelled.fields.pop()
+    for message, words in (unlabelled, "no field 'label'"), (frameless, "no frame"):
+        planner.send(message)
+        planner.says(DiagnosticStatus.ERROR, words)
+    assert planner.latest["poses"] == before
+    planner.ask(bench.clouds())
+    assert np.allclose([matrix_of(p) for p in planner.latest["poses"].poses], [matrix_of(p) for p in before.poses])
+    assert "Traceback" not in planner.log.read_text()
+
+
+def test_a_best_effort_camera_is_heard(planner, bench):
+    camera, message = (
+        planner.node.create_publisher(PointCloud2, "assembly/parts", qos_profile_sensor_data),
+        planner.message(bench.clouds(500)),
+    )
+    timer = planner.node.create_timer(0.2, lambda: camera.publish(message))
+    planner.wait(lambda: planner.answered(message.header.stamp), 60)
+    planner.node.destroy_timer(timer)
+    planner.node.destroy_publisher(camera)
+    assert len(planner.poses("observed")) == 5
+
+
+def test_assemble_plans_again_and_clear_forgets(planner, bench):
+    def number():
+        return int(planner.latest["states"].status[0].values[0].value)
+
+    planner.ask(bench.clouds())
+    first = number()
+    assert planner.call("assemble").success
+    planner.wait(lambda: number() == first + 1, 5)
+    planner.call("clear")
+    planner.wait(lambda: not planner.latest["poses"].poses and not planner.latest["targets"].detections, 5)
+    reply = planner.call("assemble")
+    assert not reply.success and "no usable cloud" in reply.message
+
+
+def test_parameters_take_effect_or_are_refused(planner, bench):
+    refused = set_parameter(planner, "min_confidence", 2)
+    assert not refused.successful and "between 0 and 1" in refused.reason
+    assert set_parameter(planner, "min_confidence", 1).successful
+    planner.ask(bench.clouds())
+    assert set_parameter(planner, "min_confidence", 0.0).successful
+    assert set(planner.states().values()) == {"unplaced"}
+    assert [matrix_of(pose) for pose in planner.latest["poses"].poses][0] == pytest.approx(planner.poses("observed")[7])
+    planner.says(DiagnosticStatus.WARN, "7, 10, 13, 16, 19")
+
+
+def test_a_moving_camera_does_not_carry_the_targets_along(planner, bench):
+    broadcaster, targets = TransformBroadcaster(planner.node), []
+    planner.wait(broadcaster.pub_tf.get_subscription_count)
+    for angle in 0.3, 1.1:
+        pose = motion_of(yaw(angle), np.array([angle, 0, 1]))
+        message = planner.message(
+            {label: moved(inverse(pose), cloud) for label, cloud in bench.clouds().items()}, "wrist"
+        )
+        header = planner.header("base")
+        header.stamp = message.header.stamp
+        if targets:  # this time the transform comes after the cloud
+            planner.send(message)
+        broadcaster.sendTransform(stamped(header, "wrist", pose))
+        if not targets:
+            planner.wait(lambda: planner.frames.can_transform("base", "wrist", Time()))
+            planner.send(message)
+        planner.wait(lambda m=message: planner.answered(m.header.stamp))
+        assert planner.latest["targets"].header.frame_id == "base" and bench.right(planner.motions()) == 5
+        targets.append(np.array(list(planner.poses("targets").values())))
+    assert targets[0] == pytest.approx(targets[1], abs=1e-6)
+    planner.send(planner.message(bench.clouds(), "wrist"))
+    planner.says(DiagnosticStatus.ERROR, "no transform from frame 'wrist' to 'base'")
+
+
+def test_a_site_frame_is_built_on(planner, bench):
+    static = StaticTransformBroadcaster(planner.node)
+    static.sendTransform(stamped(planner.header(), "jig", motion_of(translation=np.array([-2, 0, 0.3]))))
+    assert set_parameter(planner, "site_frame", "jig").successful
+    planner.ask(bench.clouds())
+    assert set_parameter(planner, "site_frame", "").successful
+    assert planner.poses("targets")[7][:3, 3] == pytest.approx([-2, 0, 0.32], abs=0.01)
