@@ -16,7 +16,7 @@ from .align import align
 from .assign import Choice, choose
 from .design import Assembly, Slot
 from .poses import in_metres, pose_covariance
-from .recognise import CLEAN, Fit, Recogniser
+from .recognise import Fit, Recogniser
 from .sighting import Camera, Sighting, is_one_view, sight
 from .slots import least_motion
 from .threads import side_by_side
@@ -56,7 +56,7 @@ def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metr
     for as_one_view in one_view, not one_view:
         camera = Camera(scene, sightings, 1 / metres) if as_one_view else None
         recogniser = Recogniser(assembly.models, sightings, camera, seed)
-        attempts[recogniser] = np.mean([found.unexplained > CLEAN for found in recogniser.found])
+        attempts[recogniser] = np.mean([not recogniser.is_explained(part) for part in range(len(sightings))])
         if attempts[recogniser] < EXPLAINED:
             break
     recogniser = min(attempts, key=attempts.__getitem__)

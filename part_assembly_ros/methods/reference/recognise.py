@@ -11,11 +11,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...geometry.mesh import blocked
+from ...geometry.rigid import moved
 from .align import align
 from .evidence import missing_shares
 from .model import Model
 from .search import Field
-from .sighting import Camera, Sighting
+from .sighting import Camera, Sighting, rays_to
 from .starts import SLACK, box_starts, distinct, frames_of, shaken
 from .threads import side_by_side
 
@@ -24,6 +26,8 @@ OUTLIER = 3.5  # standard deviations
 MAD_TO_SIGMA = 1.4826
 NOISE_SPREAD = 1.5  # how much noisier one part may be than the scene's median, being farther or darker
 CLEAN = 0.03  # share of points unexplained or absent, under which no wider search can do better
+LOOSE = 0.01  # nats a point beyond the other parts' scatter, from which a fit may be that of a near twin
+HIDDEN = 0.25  # share of points behind the part's own surface: half of a full scan, and a few noisy ones of a view
 SEARCHED_POSES = 12  # for each CAD part, where the boxes give no clean fit
 SAME_START, SAME_POSE = 0.04, 0.003  # of a part's size
 LEAST_SHOWN, LEAKED = 0.35, 1.4  # of a CAD part's size: the least and the most that a cloud of it spans
@@ -93,9 +97,21 @@ class Recogniser:
         self.usual_noise = statistics.median_low(self.least_scatter(part, fits) for part, fits in zip(parts, rough))
         self.found = side_by_side(lambda part: self.best(part, rough[part]), parts)
 
+    def is_explained(self, part: int) -> bool:
+        """Whether the part has a clean fit, on which the camera, if there is one, could have seen its points."""
+        found = self.found[part]
+        if found.unexplained > CLEAN or self.eye is None:
+            return found.unexplained <= CLEAN
+        model, motion = self.models[found.fits[0].kind], found.fits[0].model_from_observed
+        points = moved(motion, self.sightings[part].points[:CLOSE_POINTS])
+        rays = -rays_to(points, moved(motion, self.eye[None]))[0]
+        return bool(blocked(model.mesh, points + 2 * OUTLIER * found.noise * rays, model.size * rays).mean() < HIDDEN)
+
     def search_wider(self) -> None:
         """For the parts that their boxes do not explain, as where a view is cut short or a mask leaks."""
-        parts = [part for part, found in enumerate(self.found) if found.unexplained > CLEAN]
+        scatters = [found.fits[0].scatter if found.fits else np.inf for found in self.found]
+        loose = NOISE_SPREAD * statistics.median_low(scatters) + LOOSE
+        parts = [part for part, found in enumerate(self.found) if found.unexplained > CLEAN or scatters[part] > loose]
         wider = side_by_side(lambda part: self.converged(part, self.from_search(part)), parts)
         for part, fits in zip(parts, wider):
             self.found[part] = self.best(part, self.found[part].fits + fits)

@@ -13,8 +13,9 @@ from .sighting import Sighting
 SLACK = 0.06  # of the part's size: by how much noise and a tilted frame may widen a box
 SIDE_SLACK = 0.15  # of each side, beyond that
 EDGE_ON = 0.25  # cosine to the camera, under which a face is too slanted to be sure of being seen
+PIN = 0.02  # of the part's size
 LEAST_SEEN = 0.7  # of the part's size: the shortest that a view without occlusion makes it look
-SHAKES, SHAKE = 10, 0.06  # radians; a shift is half that share of each side
+SHAKES, SHAKE = 10, 0.06  # radians; shifts are of the same order, as a share of the part
 SAME_NORMAL = np.cos(np.radians(15))
 SAME_FRAME = np.cos(np.radians(6))
 
@@ -51,6 +52,9 @@ def box_starts(sighting: Sighting, frames: list[np.ndarray], model: Model, camer
             towards = moved(motions, camera[None])[:, 0]
             towards /= np.linalg.norm(towards, axis=1, keepdims=True) + 1e-300
             motions[:, :3, 3] += np.maximum(room[fits], 0) / 2 * np.clip(towards / EDGE_ON, -1, 1)
+        else:  # a scan can miss a thin pin, which lengthens the CAD part's box at one end
+            pins = np.where(room[fits] > PIN * model.size, room[fits] / 2, 0)
+            starts += [(motion_of(None, end * pins) @ motions)[pins.any(1)] for end in (-1, 1)]
         starts.append(motions)
     return np.concatenate(starts)
 
@@ -58,7 +62,7 @@ def box_starts(sighting: Sighting, frames: list[np.ndarray], model: Model, camer
 def shaken(motion: np.ndarray, model: Model, rng: np.random.Generator) -> np.ndarray:
     """Starts near a pose and near its flips, for ICP that has caught on the wrong slat or wall."""
     turns = Rotation.from_rotvec(rng.normal(0, SHAKE, (SHAKES, 3))).as_matrix()
-    shakes = motion_of(turns, rng.normal(0, SHAKE / 2, (SHAKES, 3)) * model.sides)
+    shakes = motion_of(turns, rng.normal(0, SHAKE / 2, (SHAKES, 3)) * (model.sides + model.size / 2))
     return (shakes[:, None] @ motion_of(FLIPS) @ motion).reshape(-1, 4, 4)
 
 
