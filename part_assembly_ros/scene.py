@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,7 +28,7 @@ class Scene:
     background: np.ndarray  # (N, 3) in random order, so that its first rows are a fair sample; perhaps none
     viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
     up: np.ndarray = field(default_factory=lambda: np.eye(3)[2])  # the work surface's normal
-    wholes: dict[int, Surface] = field(default_factory=dict)  # by label: parts seen from above, filled out below
+    filled_out: Callable[[Surface], Surface | None] | None = None  # adds what the view from above hides of a part
 
     @classmethod
     def of(
@@ -58,7 +58,7 @@ class Scene:
 
     def whole(self, index: int) -> Surface:
         """As much of a part as is known or must be assumed."""
-        return self.wholes.get(self.labels[index]) or self.parts[index]
+        return (self.filled_out and self.filled_out(self.parts[index])) or self.parts[index]
 
     def usable(self) -> list[int]:
         """The parts that have a shape to speak of."""

@@ -43,7 +43,7 @@ def test_a_part_seen_from_above_is_solid_down_to_the_table():
 def test_a_clean_scan_is_left_as_it_is():
     clouds = {label: scan(mesh, 1000) for label, mesh in enumerate(table_meshes())}
     scene, _ = prepare(Scene.of(clouds), None, True)
-    assert [len(part) for part in scene.parts] == [1000] * 5 and not scene.wholes
+    assert [len(part) for part in scene.parts] == [1000] * 5 and scene.whole(0) is scene.parts[0]
 
 
 RNG = np.random.default_rng(0)

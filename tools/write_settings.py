@@ -1,4 +1,4 @@
-"""Rewrite config/assemble.yaml and the table in docs/settings.md from the Settings: ./run python tools/write_settings.py"""
+"""Rewrite config/assemble.yaml and the table in docs/settings.md from the Settings."""
 
 from __future__ import annotations
 
@@ -30,9 +30,8 @@ def table() -> str:
     rows = ["| setting | default | meaning |", "| --- | --- | --- |"]
     for spec in fields(Settings):
         choices = ", ".join(f"`{choice}`" for choice in spec.metadata["choices"])
-        rows.append(
-            f"| `{spec.name}` | `{json.dumps(spec.default)}` | {spec.metadata['meaning']}{f' One of {choices}.' * bool(choices)} |"
-        )
+        meaning = spec.metadata["meaning"] + f" One of {choices}." * bool(choices)
+        rows.append(f"| `{spec.name}` | `{json.dumps(spec.default)}` | {meaning} |")
     return "\n".join(rows) + "\n"
 
 

@@ -19,7 +19,8 @@ def scatter(parts: Sequence[Surface]) -> float:
 
     One sensor saw all the parts, and a thin or curved one seems noisier than it is, so the calmest count most.
     """
-    clouds = [Surface(part.sample(POINTS)) for part in sorted(parts, key=lambda part: part.box.size[1])[-PARTS:]]
+    broadest = sorted(parts, key=lambda part: np.linalg.eigvalsh(np.cov(part.sample(200).T, bias=True))[1])[-PARTS:]
+    clouds = [Surface(part.sample(POINTS)) for part in broadest]
     found = [_scatter(c.points, nearest(c.tree, c.sample(SITES), min(NEIGHBOURS, len(c)))[1]) for c in clouds]
     return float(np.quantile(found, 0.2))
 

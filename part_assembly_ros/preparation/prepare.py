@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,8 +19,8 @@ DENSEST = 200_000  # points a part; more add nothing but time
 def prepare(scene: Scene, site: np.ndarray | None, z_is_up: bool) -> tuple[Scene, WorkSurface]:
     table = plane_under(scene, z_is_up)
     parts = tuple(Surface(cleaned(part.sample(DENSEST), table)) for part in scene.parts)
-    wholes = {label: whole for label, part in zip(scene.labels, parts) if table and (whole := completed(part, table))}
-    scene = replace(scene, parts=parts, wholes=wholes)
+    # Filled out only when asked for: a cloud that merely updates a plan never needs it.
+    scene = replace(scene, parts=parts, filled_out=cache(partial(completed, table=table)) if table else None)
     if site is None:
         surface = table or lowest_level(scene, z_is_up)
     else:

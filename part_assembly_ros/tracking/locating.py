@@ -7,9 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..geometry.box import Box
 from ..geometry.icp import register
-from ..geometry.normals import VIEWS
-from ..geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
+from ..geometry.neighbours import nearest
+from ..geometry.normals import VIEWS, plane_normals
+from ..geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved, rotation_between
 from ..geometry.solid import Solid, signed_distances, solid_of
 from ..geometry.surface import Surface
 
@@ -17,6 +19,7 @@ FINE_POINTS, COARSE_POINTS = 400, 48
 FINALISTS = 2  # of the best fits, and as many of the least turned
 FITS = 0.9  # share of a cloud's points that must lie on the part
 TIE = 0.03  # of that share: poses this close fit alike, as a symmetric part's do, and the least turn is taken
+FLAT, BROAD = np.radians(10), 0.35  # normals this close are of one face, and a broad one has this share of them
 NUDGE = 0.05  # of the part's length: the farthest that it is looked for around a pose
 FILLS = 0.6  # of the part's length and width that a cloud must span before it can say that the part has moved
 
@@ -28,6 +31,21 @@ class Sighting:
         self.label, self.noise = label, noise
         self.cloud = Surface(np.random.default_rng(0).permutation(part.sample(2000)))
         self.points = self.cloud.points[:FINE_POINTS]
+
+    @cached_property
+    def box(self) -> Box:
+        """Square to the broadest flat face: the smallest box around a board's top and one side is askew."""
+        box, points = self.cloud.box, self.cloud.points
+        normals = plane_normals(points, *nearest(self.cloud.tree, self.points, min(30, len(points))))
+        alike = np.abs(normals @ normals.T) > np.cos(FLAT)
+        if alike.mean(1).max() < BROAD:
+            return box
+        flat = normals[alike[alike.sum(1).argmax()]]
+        normal = np.linalg.eigh(flat.T @ flat)[1][:, 2]
+        axis = box.axes[:, np.abs(normal @ box.axes).argmax()]
+        axes = rotation_between(axis, normal * np.sign(normal @ axis)) @ box.axes
+        low, high = np.quantile(points @ axes, [0.002, 0.998], axis=0)
+        return Box(motion_of(axes, axes @ (low + high) / 2), high - low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +92,8 @@ class Shape:
             return Fix(pose, share)
         starts = start[None]
         if self.filled_by(sighting):
-            starts = self.box_starts(sighting)
-            starts = np.stack([start, starts[np.einsum("kij,ji->k", starts[:, :3, :3], pose[:3, :3]).argmax()]])
+            boxed = self.box_starts(sighting)
+            starts = np.concatenate([starts, boxed[np.einsum("kij,ji->k", boxed[:, :3, :3], pose[:3, :3]) > 2.8]])
         fix = self.best(sighting, starts, pose)
         shift = self.distance(fix.pose, pose) if fix else np.inf
         if share >= FITS and (not fix or shift < slack or fix.share < share + 0.004):
@@ -89,6 +107,8 @@ class Shape:
         scales = self.length * np.geomspace(0.06, 0.01, 6)
         for propose in self.box_starts, self.blind_starts:
             starts = propose(sighting)
+            if not len(starts):
+                continue
             rough = register(sighting.points[:COARSE_POINTS], self.surface, starts, scales)
             misses = np.minimum(rough.residuals, 0.03 * self.length).mean(1) / self.slack(sighting)
             turns = np.einsum("kij,ji->k", rough.motions[:, :3, :3], last[:3, :3])
@@ -130,15 +150,15 @@ class Shape:
 
     def box_starts(self, sighting: Sighting) -> np.ndarray:
         """Box on box, each way round that fits, with a sighting that is thinner laid against either face."""
-        own, seen = self.surface.box, sighting.cloud.box
+        own, seen = self.surface.box, sighting.box
         room = own.size - np.abs(QUARTER_TURNS) @ seen.size
         starts = []
         for turn, spare in zip(QUARTER_TURNS, room):
             if (spare > -0.12 * own.size - 0.05 * self.length - 2 * self.slack(sighting)).all():
                 shift = spare * (spare == spare.max()) / 2
-                sides = (0,) if spare.max() < 2 * self.slack(sighting) else (0, 1, -1)
+                sides = (0,) if spare.max() < self.slack(sighting) else (0, 1, -1)
                 starts += [own.pose @ motion_of(turn, side * shift) @ inverse(seen.pose) for side in sides]
-        return np.array(starts)
+        return np.reshape(starts, (-1, 4, 4))
 
     def blind_starts(self, sighting: Sighting) -> np.ndarray:
         """For a view of a bulky part, whose box is not the part's."""

@@ -154,7 +154,7 @@ class Progress:
         return fixes, strays
 
     def under(self, sighting: Sighting, fixes: dict[int, Fix]) -> dict[int, Fix]:
-        """The parts that explain a mask: one that is found already and shows in pieces, or built ones that are fused."""
+        """The parts that explain a mask: a found one that shows in pieces, or built ones whose masks have fused."""
         known = {label: Fix(self.plan.parts[label].observed, 1.0) for label in self.built} | fixes
         borne = {label: self.shapes[label].bears(sighting, inverse(fix.pose)[None])[0] for label, fix in known.items()}
         if not borne or np.any(list(borne.values()), axis=0).mean() < FITS:

@@ -92,7 +92,7 @@ def resumed(now: Progress, assembler: Assembler, scene: Scene, surface: WorkSurf
         Seat(part.motion if part.placed else None, part.confidence, part.reason, part.name, part.observed)
         for part in parts.values()
     )
-    scene = replace(scene, labels=tuple(parts), parts=clouds, wholes={})
+    scene = replace(scene, labels=tuple(parts), parts=clouds, filled_out=None)
     settings = replace(assembler.settings, clearance=0.0)  # the targets have theirs already
     placed = place(scene, Proposal(now.plan.method, seats, designed=True), surface, settings, 0.0, built)
     return replace(now.plan, parts=placed.parts, order=placed.order, warnings=placed.warnings)

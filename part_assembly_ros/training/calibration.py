@@ -76,6 +76,4 @@ def fit_confidence(confidence: Confidence, cues: np.ndarray, rights: np.ndarray)
         ).backward()
         optimiser.step()
     sure = np.array(confidence.chances(cues)) >= 0.5
-    print(
-        f"calibrated on {len(rights)} parts: {rights.sum()} right; sure of {sure.sum()}, of which {rights[sure].sum()} right"
-    )
+    print(f"calibrated on {len(rights)} parts; sure of {sure.sum()}, of which {rights[sure].sum()} are right")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..methods.pose_diffusion import flow, lie
+from ..methods.pose_diffusion.kit import GRID, UNIT
 from ..methods.pose_diffusion.network import Hint, Parts, PoseNetwork, Poses
 from .loop import Task
 from .rows import SLOT, RowSupply
@@ -16,7 +17,8 @@ Rows = dict[str, Tensor]  # by the fields of SLOT, each (B, N, ...)
 UNCATEGORISED = 0.3  # share of the objects
 FLIPS_FROM = 0.55  # the time from which the layout is clear enough to ask for flips
 SWAP_ROUNDS = 4
-REUSE = 20  # times that a row may be learnt from before new ones are worth the processor time
+STRETCH = 0.06  # the deviation of the log scale of each axis
+REUSE = 12  # times that a row may be learnt from before new ones are worth the processor time
 
 
 class PoseTask(Task):
@@ -43,13 +45,17 @@ class PoseTask(Task):
 
     def forward(self) -> Tensor:
         self.used += self.batch
-        for rows in self.supply.ready(wait=not self.made) if self.used > REUSE * self.made else ():
+        for rows in (
+            self.supply.ready(wait=not self.made) if self.used > self.made * min(REUSE, 1 + self.made / 400) else ()
+        ):
             places = (self.made + torch.arange(len(rows), device=self.device)) % self.capacity
             for name, value in self.tensors(rows).items():
                 self.bank[name][places] = value
             self.made += len(rows)
         picks = torch.randint(min(self.made, self.capacity), (self.batch,), device=self.device)
-        return sum(self.losses(self.network, {name: value[picks] for name, value in self.bank.items()}).values())  # type: ignore[return-value]
+        return sum(
+            self.losses(self.network, stretched({name: value[picks] for name, value in self.bank.items()})).values()
+        )  # type: ignore[return-value]
 
     def validate(self, network: PoseNetwork) -> dict[str, float]:
         figures = {}
@@ -97,6 +103,24 @@ class PoseTask(Task):
                 "flip": 0.3 * flips,
             }
             return {name: (term * real).sum() / real.sum() for name, term in terms.items()}
+
+
+def stretched(rows: Rows) -> Rows:
+    """Each object a little out of proportion and perhaps mirrored, so that no row is ever seen twice."""
+    owner = rows["object"].long()
+    draws = of_objects(torch.randn_like(rows["rotation"]), owner)
+    scales, mirrored = (STRETCH * draws[..., :3]).exp(), draws[..., 3:] > 0
+    sizes = rows["size"] * (lie.matrix(rows["rotation"]) * scales[..., None]).norm(dim=-2)
+    fourth = ((owner[:, :, None] == owner[:, None]) * sizes.square().sum(-1).square()[:, None]).sum(-1, keepdim=True)
+    unit = UNIT * (fourth + 1e-9) ** 0.25
+    # Mirroring both the world and the box in their first axes leaves a rotation.
+    centres, (x, y, z, w) = rows["centre"] * scales / unit, rows["rotation"].unbind(-1)
+    return rows | {
+        "size": sizes / unit,
+        "centre": torch.where(mirrored, torch.cat([-centres[..., :1], centres[..., 1:]], -1), centres),
+        "rotation": torch.where(mirrored, torch.stack([x, -y, -z, w], -1), rows["rotation"]),
+        "shape": torch.where(mirrored, rows["shape"].unflatten(-1, (GRID, -1)).flip(-2).flatten(-2), rows["shape"]),
+    }
 
 
 def of_objects(values: Tensor, owner: Tensor) -> Tensor:
