@@ -8,4 +8,4 @@ from numba import njit
 
 from .jit import FAST_MATH
 
-lean = njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)
+lean = njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)  # type: ignore[call-overload]

@@ -16,7 +16,8 @@ class Tree(NamedTuple):
     """Node n has the children 2n and 2n + 1, and the root is 1; each half of a node's points goes to one child."""
 
     points: np.ndarray  # (N, 3) in the tree's order
-    index: np.ndarray  # (N,) each one's row in the array that the tree was built from
+    # Each point's row in the array that the tree was built from.
+    index: np.ndarray  # type: ignore[assignment]
     axis: np.ndarray  # per inner node
     split: np.ndarray
 
