@@ -5,6 +5,7 @@ It needs nothing of part_assembly_ros, only standard messages.
 """
 
 import contextlib
+from functools import partial
 
 import numpy as np
 import rclpy
@@ -37,7 +38,7 @@ class MovePrinter(Node):
         self.latest: dict = {}
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         for name, kind in TOPICS.items():
-            self.create_subscription(kind, f"assembly/{name}", lambda message, n=name: self.hear(n, message), latched)
+            self.create_subscription(kind, f"assembly/{name}", partial(self.hear, name), latched)
 
     def hear(self, name: str, message: object) -> None:
         self.latest[name] = message

@@ -15,8 +15,8 @@ def declare_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("settings", "The same as the node's. A flag overrides the params file.")
     group.add_argument("--params-file", metavar="FILE", help="A ROS 2 params file.")
     for spec in fields(Settings):
-        kind, options = type(spec.default), {"metavar": "|".join(spec.metadata["choices"]) or spec.name.upper()}
-        extra: dict[str, Any] = {"type": kind}
+        kind = type(spec.default)
+        extra: dict[str, Any] = {"type": kind, "metavar": "|".join(spec.metadata["choices"]) or spec.name.upper()}
         if kind is bool:
             extra = {
                 "type": lambda word: TRUTH.get(word.lower(), word),
@@ -26,7 +26,7 @@ def declare_settings(parser: argparse.ArgumentParser) -> None:
             }
         elif kind is tuple:
             extra = {"type": int, "nargs": "*", "metavar": "LABEL"}
-        group.add_argument(f"--{spec.name.replace('_', '-')}", help=spec.metadata["meaning"], **(options | extra))
+        group.add_argument(f"--{spec.name.replace('_', '-')}", help=spec.metadata["meaning"], **extra)
     parser.add_argument("--unit", choices=["m", "cm", "mm", "in"], help="of the files (default: their own, else m)")
 
 

@@ -96,7 +96,7 @@ def strictly_right(
 
 def alignments(truth: Sequence[Surface], errors: np.ndarray, placed: np.ndarray) -> np.ndarray:
     """An answer may stand anywhere: (K, 4, 4) motions that lay it over the truth, the closest overall first."""
-    rows = np.flatnonzero(placed) if placed.any() else np.arange(len(truth))
+    rows = np.flatnonzero(placed).tolist() or list(range(len(truth)))
     answer = Surface(np.vstack([moved(errors[i], truth[i].sample(300)) for i in rows]))
     target = Surface(np.vstack([part.sample(POINTS) for part in truth]))
     largest = max(rows, key=lambda i: truth[i].box.size[:2].prod())

@@ -93,11 +93,12 @@ def draw(axes: Axes, clouds: Sequence[Splats], frame: np.ndarray | None = None) 
     shade = 0.55 + 0.45 * np.abs(np.vstack([cloud.normals for cloud in clouds]) @ VIEW.T @ LIGHT)
     colours = np.repeat([cloud.colour for cloud in clouds], counts, 0) * shade.clip(0, 1)[:, None]
     outline = points[:, :2] if frame is None else (frame @ VIEW.T)[:, :2]
-    room = axes.bbox.size * 72 / axes.figure.dpi
+    room = np.array(axes.bbox.size) * 72 / axes.figure.dpi
     scale = 0.94 * (room / (np.ptp(outline, axis=0) + 1e-9)).min()
     low = (outline.min(0) + outline.max(0) - room / scale) / 2
     order, sizes = np.argsort(points[:, 2]), np.repeat([2.6 * cloud.spacing * scale for cloud in clouds], counts)
-    axes.scatter(*points[order, :2].T, s=sizes[order].clip(1, 14) ** 2, c=colours[order], linewidths=0, rasterized=True)
+    x, y = points[order, :2].T
+    axes.scatter(x, y, s=sizes[order].clip(1, 14) ** 2, c=colours[order], linewidths=0, rasterized=True)
     axes.set(xlim=(low[0], low[0] + room[0] / scale), ylim=(low[1], low[1] + room[1] / scale))
 
 

@@ -76,7 +76,8 @@ class AssemblerNode(Node):
         self.worker.submit(partial(self.attempt, self.session, "", job), replaceable=True)
 
     async def on_assemble(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        done, session = Future(), self.session
+        done: Any = Future()
+        session = self.session
 
         def replan() -> None:
             if self.cloud is None:

@@ -6,6 +6,7 @@ import argparse
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def listen(name: str) -> Plan:
     rclpy.init()
     node, heard, health = rclpy.create_node("demo"), dict[str, Any](), dict[str, Any]()
     for topic, kind in TOPICS.items():
-        node.create_subscription(kind, f"/assembly/{topic}", lambda m, t=topic: heard.update({t: m}), LATCHED)
+        node.create_subscription(kind, f"/assembly/{topic}", partial(heard.__setitem__, topic), LATCHED)
 
     def note(message: DiagnosticArray) -> None:
         status = message.status[0]

@@ -16,7 +16,7 @@ from ..settings import Settings
 
 def declare_settings(node: Node) -> dict[str, Any]:
     """The node must have declared its overrides automatically: only so does a misspelt key come to light."""
-    given = values_of(node.get_parameters_by_prefix("").values())
+    given = values_of(node.get_parameters(list(node.get_parameters_by_prefix(""))))
     settings = Settings.of(given)
     for spec in fields(Settings):
         if node.has_parameter(spec.name):

@@ -11,11 +11,11 @@ class Worker:
     """Runs jobs in turn. Of the replaceable ones only the newest waits, so a fast camera builds no backlog."""
 
     def __init__(self) -> None:
-        self.jobs: deque[tuple[Callable[[], None], bool]] = deque()
+        self.jobs: deque[tuple[Callable[[], object], bool]] = deque()
         self.changed = threading.Condition()
         threading.Thread(target=self.work, daemon=True).start()
 
-    def submit(self, job: Callable[[], None], replaceable: bool = False) -> None:
+    def submit(self, job: Callable[[], object], replaceable: bool = False) -> None:
         with self.changed:
             if replaceable:
                 self.jobs = deque(waiting for waiting in self.jobs if not waiting[1])

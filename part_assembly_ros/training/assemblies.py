@@ -117,7 +117,7 @@ class Assemblies:
 
     def draw(self, rng: np.random.Generator) -> tuple[str, list[np.ndarray]]:
         """A category, and each part's points as a scanner might give them."""
-        index, count = rng.choice(len(self.shares), p=self.shares), rng.choice([500, 700, 1000])
+        index, count = rng.choice(len(self.shares), p=self.shares), int(rng.choice([500, 700, 1000]))
         if index == len(self.sources):
             category = str(rng.choice(list(GENERATORS), p=GENERATED_MIX))
             clouds = [surface_points(members, count, rng) for members in GENERATORS[category](rng)]

@@ -30,7 +30,7 @@ def calibrate(
     rng, cues, rights = np.random.default_rng(seed), [], []
     for category, clouds in tqdm(islice(objects, count), "calibrating", count, unit="object", disable=None):
         draw = rng.random()
-        level = rng.choice(list(LEVELS)) if draw < NUDGED else "scratch"
+        level = str(rng.choice(list(LEVELS))) if draw < NUDGED else "scratch"
         if jumbled := draw > 1 - JUMBLED:
             clouds = unrelated_things(clouds + next(objects)[1], rng)
         if not 2 <= len(clouds) <= 64:

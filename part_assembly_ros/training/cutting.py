@@ -46,7 +46,8 @@ def cut(cloud: np.ndarray, symmetric: bool, rng: np.random.Generator) -> Boxes:
         else:
             centre, axes, size = _box(members)
             boxes += [(centre, axes, size), (centre * MIRROR, axes * np.outer(MIRROR, MIRROR), size)][: 1 + symmetric]
-    centres, axes, sizes = _fused(*map(np.array, zip(*boxes)), symmetric, rng)
+    centres, axes, sizes = map(np.array, zip(*boxes))
+    centres, axes, sizes = _fused(centres, axes, sizes, symmetric, rng)
     scale = 2 / np.linalg.norm(np.ptp(cloud, axis=0))
     return Boxes(scale * centres, axes, scale * sizes)
 

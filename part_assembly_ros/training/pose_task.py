@@ -58,7 +58,7 @@ class PoseTask(Task):
         )  # type: ignore[return-value]
 
     def validate(self, network: PoseNetwork) -> dict[str, float]:
-        figures = {}
+        figures: dict[str, float] = {}
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             torch.manual_seed(0)
             for name, rows in self.held_out.items():

@@ -20,7 +20,7 @@ LIKE_SIZE, LIKE_SHAPE = 0.03, 0.3  # how far the relative sizes and the shapes o
 # For each flip of a box, the order in which it leaves the grid's nodes.
 FLIPPED_NODES = np.array(
     [
-        np.flip(np.arange(GRID**3).reshape(GRID, GRID, GRID), np.flatnonzero(flip.diagonal() < 0)).ravel()
+        np.flip(np.arange(GRID**3).reshape(GRID, GRID, GRID), tuple(np.flatnonzero(flip.diagonal() < 0))).ravel()
         for flip in FLIPS
     ]
 )

@@ -31,7 +31,7 @@ def chair(rng: np.random.Generator) -> list[list[Member]]:
         back=plan.size(0.26, 0.6) * (height < 0.5 or 0.7) * plan.chance(0.55 if bench else 0.86),
         rake=plan.maybe(0.85, 0.04, 0.45 if low else 0.26),
     )
-    style = rng.choice([framed, shell, windsor], p=[0.88, 0, 0.12] if bench else [0.62, 0.27, 0.11])
+    style = plan.pick([framed, shell, windsor], p=[0.88, 0, 0.12] if bench else [0.62, 0.27, 0.11])
     style(plan, seat)
     return plan.parts()
 
@@ -113,10 +113,10 @@ def framed(plan: Drawing, seat: Seat) -> None:
         ends = front(z) + [0, -deep, arm + 0.01], rear(z) + [0, seat.rake * arm - deep / 2, arm + 0.01]
         plan.pair("arm", bar(*ends, (plan.size(wide, 0.07), 0.02), roundness))
     apron = (plan.size(0.015, 0.025), plan.size(0.025, 0.075))
-    rails("apron", z - apron[1] / 2, apron, plan.rng.choice(["sfr", "sfr", "sfr", "sf", "s"]), 0)
+    rails("apron", z - apron[1] / 2, apron, plan.pick(["sfr", "sfr", "sfr", "sf", "s"]), 0)
     if plan.chance(0.9 if z > 0.5 else 0.55):
         section = (0.018, 0.018) if roundness else (plan.size(0.014, 0.022), plan.size(0.018, 0.04))
-        height, where = z * plan.rng.uniform(0.2, 0.5), plan.rng.choice(["s", "sm", "sf", "sfr", "sfr", "sr"])
+        height, where = z * plan.rng.uniform(0.2, 0.5), plan.pick(["s", "sm", "sf", "sfr", "sfr", "sr"])
         rails("stretcher", height, section, where[0] + "m" * ("m" in where), roundness)
         rails("stretcher", height + plan.maybe(0.5, -0.06, 0.1), section, where[1:].strip("m"), roundness)
     between = arm or plan.chance(0.25)
@@ -124,7 +124,7 @@ def framed(plan: Drawing, seat: Seat) -> None:
     seat_rear = y - deep / 2 if seat.back and not between else seat.y
     seat_board(plan, seat, x - wide / 2 if between else seat.x + overhang, -seat.y - overhang, seat_rear)
 
-    scheme = plan.rng.choice(["sides", "ends", "loose"], p=[0.42, 0.4, 0.18])
+    scheme = plan.pick(["sides", "ends", "loose"], p=[0.42, 0.4, 0.18])
     if scheme == "sides":
         plan.join("post", "front leg", "side apron", "side stretcher", *["arm"] * plan.chance(0.8), sided=True)
     elif scheme == "ends":
@@ -157,7 +157,7 @@ def shell(plan: Drawing, seat: Seat) -> None:
     foot = np.array([x + z * plan.rng.uniform(0, 0.2), y + z * plan.rng.uniform(0, 0.22), tube / 2])
     section, kind = (
         (tube, tube),
-        plan.rng.choice(["sides", "ends", "hub", "column", "spring"], p=[0.3, 0.2, 0.25, 0.13, 0.12]),
+        plan.pick(["sides", "ends", "hub", "column", "spring"], p=[0.3, 0.2, 0.25, 0.13, 0.12]),
     )
     if kind == "column":
         plan.add("column", bar((0, 0, 0.06), (0, 0, z), (0.05, 0.05), 1, plan.rng.uniform(0.8, 1.3)))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+T = TypeVar("T")
 MIRROR = np.array([-1.0, 1.0, 1.0])
 
 
@@ -86,6 +88,9 @@ class Drawing:
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
+
+    def pick(self, options: Sequence[T], p: Sequence[float] | None = None) -> T:
+        return options[self.rng.choice(len(options), p=p)]
 
     def size(self, low: float, high: float) -> float:
         return float(low * (high / low) ** self.rng.random())

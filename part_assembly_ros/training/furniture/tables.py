@@ -21,7 +21,7 @@ def table(rng: np.random.Generator) -> list[list[Member]]:
     y = plan.size(0.17, 0.48)
     height = plan.size(0.68, 0.76) if plan.chance(0.5) else plan.size(0.3, 1.0)
     top = Top(y if plan.chance(0.2) else min(y * plan.size(1.15, 3.2), 1.1), y, height)
-    style = rng.choice([legged, panelled, trestle, pedestal], p=[0.72, 0.12, 0.09, 0.07])
+    style = plan.pick([legged, panelled, trestle, pedestal], p=[0.72, 0.12, 0.09, 0.07])
     rounded = plan.chance(0.6 if style is pedestal else 0.06 * (style is legged))
     thickness, grow = plan.size(0.012, 0.055), 1.35 if rounded and style is legged else 1
     edges = np.linspace(-top.y * grow, top.y * grow, 2 if rounded or plan.chance(0.85) else rng.integers(3, 9))
@@ -58,7 +58,7 @@ def legged(plan: Drawing, top: Top) -> None:
     apron = (min(wide, plan.size(0.015, 0.03)), plan.size(0.02, 0.11))
     has_apron = plan.chance(0.75)
     if has_apron:
-        rails("apron", top.z - apron[1] / 2, apron, plan.rng.choice(["efr"] * 6 + ["er", "em"]))
+        rails("apron", top.z - apron[1] / 2, apron, plan.pick(["efr"] * 6 + ["er", "em"]))
         if plan.chance(0.15):
             plan.add(
                 "brace", bar((0, apron[0] / 2 - y, top.z - 0.02), (0, y - apron[0] / 2, top.z - 0.02), (0.03, 0.04))
@@ -69,11 +69,11 @@ def legged(plan: Drawing, top: Top) -> None:
             reach = corner(height) + [plan.rng.choice([-wide / 2, 0]), plan.rng.choice([-deep / 2, 0, deep / 2]), 0]
             plan.add("shelf", board(reach * [-1, -1, 1], reach + [0, 0, plan.size(0.008, 0.025)]))
             if has_apron and plan.chance(0.6):
-                rails("stretcher", height - section[1] / 2, section, plan.rng.choice(["e", "efr"]))
+                rails("stretcher", height - section[1] / 2, section, plan.pick(["e", "efr"]))
     elif has_apron and plan.chance(0.35):
-        rails("stretcher", level, section, plan.rng.choice(["e", "em", "er", "efr"]))
+        rails("stretcher", level, section, plan.pick(["e", "em", "er", "efr"]))
 
-    scheme = plan.rng.choice(["loose", "ends", "lengths", "frame", "top"], p=[0.4, 0.3, 0.05, 0.1, 0.15])
+    scheme = plan.pick(["loose", "ends", "lengths", "frame", "top"], p=[0.4, 0.3, 0.05, 0.1, 0.15])
     if scheme == "ends" and has_apron:
         plan.join("front leg", "rear leg", "end apron", "end stretcher", sided=True)
     elif scheme == "lengths" and has_apron:
