@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from ..geometry.contact import Body, collides, facing, sweeps
 from ..geometry.normals import VIEWS
@@ -42,12 +41,13 @@ class Disassembly:
         self.keep = np.minimum(gaps, limits.keep) - LEEWAY * limits.slack
         corners = np.array([body.corners for body in bodies])
         self.low, self.high = corners.min(1), corners.max(1)
+        self.neighbours = [set(np.flatnonzero(row).tolist()) for row in touching]
         self.known: dict[tuple[int, int, bytes, bool], bool] = {}
         self.contacts: dict[tuple[int, int], np.ndarray] = {}
 
     def steps(self, stance: Stance, around: Surroundings, built: Sequence[int] = ()) -> list[Step]:
         """The parts that are `built` are in place already, and come first."""
-        self.around, left, steps = around, list(np.argsort(-stance.heights - stance.bottoms)), []
+        self.around, left, steps = around, np.argsort(-stance.heights - stance.bottoms).tolist(), []
         while loose := [part for part in left if part not in built]:
             rests = {part: [other for other in left if other != part] for part in loose}
             free = [part for part in loose if self.holds_together(rests[part])] or loose
@@ -67,7 +67,11 @@ class Disassembly:
         return free[0], np.zeros(3)
 
     def holds_together(self, parts: list[int]) -> bool:
-        return connected_components(self.touching[np.ix_(parts, parts)], directed=False)[0] <= 1
+        apart, reached = set(parts[1:]), parts[:1]
+        while reached and apart:
+            found = apart & self.neighbours[reached.pop()]
+            apart, reached = apart - found, reached + list(found)
+        return not apart
 
     def way_out(
         self, part: int, left: list[int], stance: Stance, right_out: bool, through_floor: bool = False

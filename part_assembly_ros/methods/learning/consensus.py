@@ -9,9 +9,10 @@ from scipy.optimize import linear_sum_assignment
 
 from ...geometry.rigid import QUARTER_TURNS, nearest_rotation, yaw
 
-AGREEMENT = 0.12  # of the assembly's radius: the distance at which two placements of a part stop counting as one
+AGREEMENT = 0.14  # of the assembly's radius: the distance at which two placements of a part stop counting as one
 SAME_SIZE = 0.06  # relative: boxes this similar can swap without changing how the assembly looks
 FAR = 1e3
+MIRROR = np.diag([-1.0, 1, 1])
 HEADINGS = yaw(np.arange(4) * np.pi / 2).round()
 
 
@@ -67,6 +68,11 @@ def aligned(samples: Layout, model: Layout, sizes: np.ndarray, free: bool) -> tu
 
 def consensus(samples: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, np.ndarray]:
     """The most typical sample, each part averaged with those that agree; and every sample's (K, N) distances."""
+    if free:  # the networks learn from mirror images too, so each sample's is as good a sample
+        drawn, images = len(samples.centres), samples.turned(MIRROR)
+        samples = Layout(
+            np.concatenate([samples.centres, images.centres]), np.concatenate([samples.axes, images.axes @ MIRROR])
+        )
     (draws, count), radius = samples.centres.shape[:2], np.median(radius_of(samples.centres, sizes))
     codes = samples.turned((HEADINGS if free else HEADINGS[:1])[:, None]).codes(sizes).astype(np.float32)
     barred = FAR * ~(swappable(sizes) if free else np.eye(count, dtype=bool))
@@ -75,7 +81,8 @@ def consensus(samples: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, n
         partners = codes[:, :, barred[part] == 0]
         costs = squared_distances(codes[0, :, part], partners.reshape(-1, 12)).reshape(draws, *partners.shape[:3])
         support += np.exp(-costs.min(-1) / (AGREEMENT * radius) ** 2).swapaxes(0, 1)
-    model = samples[support.max(0).sum(1).argmax()]
+    # Not an image, in which a part would sit where only its mirror image fits.
+    model = samples[support.max(0).sum(1)[: drawn if free else draws].argmax()]
     for _ in range(2):
         others, distances = aligned(samples, model, sizes, free)
         weights = np.exp(-((distances / AGREEMENT) ** 2)) + 1e-12

@@ -16,7 +16,7 @@ from .network import Hint
 from .sampler import Sampler
 
 MOST_PARTS = 64
-FEWEST_DRAWS, MOST_DRAWS = 8, 48
+FEWEST_DRAWS, MOST_DRAWS = 8, 64
 HEADINGS = yaw(np.radians(np.arange(0, 360, 2)))
 ANGLES = Rotation.from_quat(np.random.default_rng(0).normal(size=(4000, 4))).as_matrix()
 SAME_HEADING = 0.3  # radians
@@ -54,7 +54,7 @@ def assemble(sampler: Sampler, rough: Layout | None, budget: int, upright: bool 
     sizes, hint = sampler.kit.sizes, None
     draws = int(np.clip(budget // len(sizes), FEWEST_DRAWS, MOST_DRAWS))
     if rough is not None:
-        scouts = sampler.draw(draws // 2, sampler.hint(rough, facing=False), steps=4)
+        scouts = sampler.draw(draws // 2, sampler.hint(rough, facing=False), steps=2)
         rough = rough.turned(heading_of(rough, scouts, sizes, HEADINGS if upright else ANGLES))
         hint = sampler.hint(rough, facing=True)
     samples = sampler.draw(draws, hint)

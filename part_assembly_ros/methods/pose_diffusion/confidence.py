@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..learning.consensus import radius_of, squared_distances, swappable
+from ..learning.consensus import MIRROR, radius_of, squared_distances, swappable
 from ..learning.layers import perceptron
 from .assembly import Answer
 from .kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
@@ -39,7 +39,7 @@ def cues_of(answer: Answer, kit: Kit, flips: np.ndarray) -> np.ndarray:
     radius, share = radius_of(layout.centres, sizes), box_areas(sizes) / box_areas(sizes).sum()
     agreement = np.exp(-((answer.distances[..., None] / NEAR) ** 2)).mean(0)
     looks_the_same = np.linalg.norm(kit.shapes[:, FLIPPED_NODES] - kit.shapes[:, None], axis=2) < LIKE_SHAPE
-    codes, images = layout.codes(sizes), layout.turned(np.diag([-1.0, 1, 1])).codes(sizes)
+    codes, images = layout.codes(sizes), layout.turned(MIRROR).codes(sizes)
     lopsided = np.sqrt(np.where(swappable(sizes), squared_distances(codes, images), np.inf).min(1)) / radius
     spans = (np.abs(layout.axes) * sizes[:, None]).sum(2)
     gaps = (np.abs(layout.centres[:, None] - layout.centres) - (spans[:, None] + spans) / 2).max(2) / radius

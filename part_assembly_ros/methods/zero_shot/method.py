@@ -28,7 +28,7 @@ from .prior import ShapePrior
 
 NAME = "zero_shot"
 PRIORS = ("chair", "table", "airplane")
-DRAWN_PARTS = 400
+DRAWN_PARTS = 600
 POINTS = 480  # of the whole assembly in the loop
 FEWEST_POINTS = 16  # of a part
 RIVALS = 2  # single samples that go through the loop beside the consensus
@@ -79,7 +79,7 @@ class ZeroShot:
         unit = np.sqrt(shares @ (answer.layout.codes(kit.sizes) ** 2).sum(1))
         points = np.array([part.box.local(np.resize(part.sample(each), (each, 3))) for part in parts]) / kit.unit / unit
         loop = Loop(self.prior, Cloud(points, kit.sizes / unit, shares), self.settings.noise_level, self.settings.seed)
-        rivals = answer.samples[np.argsort(answer.distances.mean(1))[:RIVALS]]
+        rivals = answer.samples[np.argsort(answer.distances[: len(answer.samples.centres)].mean(1))[:RIVALS]]
         centres = np.concatenate([answer.layout.centres[None], rivals.centres]) / unit
         axes = np.concatenate([answer.layout.axes[None], rivals.axes])
         if answer.rough is not None:
