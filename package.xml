@@ -24,7 +24,6 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-open3d-pip</exec_depend>
   <exec_depend>python3-pytorch-pip</exec_depend>

@@ -7,8 +7,9 @@ from scipy.spatial import cKDTree
 from part_assembly_ros import Assembler, Settings
 from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import motion_of, moved, yaw
+from part_assembly_ros.methods.learning.categories import PRIORS
 from part_assembly_ros.methods.zero_shot.loop import Cloud, Loop, pushes
-from part_assembly_ros.methods.zero_shot.method import PRIORS, ZeroShot
+from part_assembly_ros.methods.zero_shot.method import ZeroShot
 from part_assembly_ros.training.cutting import cut
 from part_assembly_ros.training.furniture.members import bar, board, surface_points
 

@@ -2,36 +2,56 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache, partial
+
+from ..io.paths import resolve
 from ..plan import SURE
 from ..scene import Scene
 from ..settings import Settings
 from . import create
+from .learning.categories import MOST_PARTS, PRIORS, category_named
 from .protocol import Proposal
+
+CONVINCING = 1 / 3  # of the parts: a method that is sure of this many has explained the scene
 
 
 class Auto:
-    """A reference if there is one; else each candidate in turn, until one is sure of most of the parts."""
+    """Tries each candidate in turn until one convinces. A later one is not even loaded unless it is needed."""
 
     def __init__(self, settings: Settings) -> None:
-        if settings.reference:
-            names = ["reference"]
-        elif settings.category or settings.weights or settings.start == "observed":
-            names = ["pose_diffusion"]
-        else:
-            names = ["matching", "pose_diffusion"]
-        self.candidates = [create(name, settings) for name in names]
+        self.names, self.method = candidates(settings), cache(partial(create, settings=settings))
+        self.method(self.names[0])
 
     def warm_up(self) -> None:
-        for method in self.candidates:
-            method.warm_up()
+        for name in self.names:
+            self.method(name).warm_up()
 
     def propose(self, scene: Scene) -> Proposal:
         proposals = []
-        for method in self.candidates:
-            proposals.append(method.propose(scene))
-            if sure_seats(proposals[-1]) > max(1, len(scene.parts) / 2):
-                break
-        return max(proposals, key=sure_seats)
+        for name in self.names if len(scene.parts) <= MOST_PARTS else self.names[:1]:
+            proposals.append(self.method(name).propose(scene))
+            if sure_seats(proposals[-1]) >= max(2, CONVINCING * len(scene.parts)):
+                return proposals[-1]
+        best = max(proposals, key=lambda proposal: (sure_seats(proposal), sum(s.confidence for s in proposal.seats)))
+        if sure_seats(best) >= 2:
+            return best
+        tried = " and ".join(proposal.method for proposal in proposals)
+        return replace(best, notes=(*best.notes, f"nothing to move: {tried} found no convincing way to join the parts"))
+
+
+def candidates(settings: Settings) -> list[str]:
+    if settings.reference:
+        return ["reference"]
+    if settings.weights:
+        from .learning.weights import Weights
+
+        return [Weights.read(resolve(settings.weights), "pose_diffusion", "zero_shot").kind]
+    if not settings.category:
+        return ["matching", "pose_diffusion"]
+    if category_named(settings.category):
+        return ["pose_diffusion"]
+    return ["zero_shot" if category_named(settings.category, PRIORS) else "matching"]
 
 
 def sure_seats(proposal: Proposal) -> int:

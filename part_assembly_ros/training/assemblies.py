@@ -14,7 +14,7 @@ from scipy.spatial import cKDTree
 from ..errors import InputError
 from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
-from ..methods.pose_diffusion.categories import category_named
+from ..methods.learning.categories import category_named
 from ..methods.pose_diffusion.kit import Kit
 from .furniture.chairs import chair
 from .furniture.members import surface_points

@@ -14,12 +14,12 @@ from typing import Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..methods.learning.categories import FURNITURE
 from ..methods.learning.consensus import radius_of
-from ..methods.pose_diffusion.categories import WORDS
 from ..methods.pose_diffusion.kit import GRID, Kit, box_areas
 
 OBJECTS_A_JOB = 128
-CATEGORIES = list(WORDS)
+CATEGORIES = list(FURNITURE)
 SLOT = np.dtype(
     [
         ("object", "i1"),  # its number within the row, from 1; 0 for padding

@@ -49,18 +49,20 @@ class Weights:
         return cls(kind, tensors, {"designs": {name: network.design for name, network in networks.items()}, **facts})
 
     @classmethod
-    def read(cls, path: Path, kind: str) -> Weights:
+    def read(cls, path: Path, *kinds: str) -> Weights:
         try:
             with safe_open(str(path), "pt") as file:
                 facts = json.loads((file.metadata() or {}).get("part_assembly", "{}"))
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (OSError, SafetensorError) as error:
             raise InputError(f"cannot read the weights {path}: {error}") from None
-        if facts.get("kind") != kind:
-            raise InputError(f"{path} holds weights for {facts.get('kind', 'another program')}, not for {kind}")
+        if facts.get("kind") not in kinds:
+            raise InputError(
+                f"{path} holds weights for {facts.get('kind', 'another program')}, not for {' or '.join(kinds)}"
+            )
         if facts["format"] > FORMAT:
             raise InputError(f"{path} has format {facts['format']}, and this release reads up to {FORMAT}; upgrade it")
-        return cls(kind, tensors, facts)
+        return cls(facts["kind"], tensors, facts)
 
     def write(self, path: Path) -> None:
         """A kill at any moment leaves either the old file or the new one."""

@@ -10,12 +10,12 @@ from scipy.spatial.transform import Rotation
 from ...errors import InputError
 from ...geometry.rigid import carrying, nearest_rotation, rotation_between, yaw
 from ...scene import Scene
+from ..learning.categories import MOST_PARTS
 from ..learning.consensus import Layout, consensus
 from .kit import Kit
 from .network import Hint
 from .sampler import Sampler
 
-MOST_PARTS = 64
 FEWEST_DRAWS, MOST_DRAWS = 8, 64
 HEADINGS = yaw(np.radians(np.arange(0, 360, 2)))
 ANGLES = Rotation.from_quat(np.random.default_rng(0).normal(size=(4000, 4))).as_matrix()

@@ -8,10 +8,10 @@ from ...errors import InputError
 from ...io.paths import resolve
 from ...scene import Scene
 from ...settings import Settings
+from ..learning.categories import FURNITURE, WORDS, category_named
 from ..learning.weights import SHIPPED, Weights, device_of
 from ..protocol import Proposal, Seat
 from .assembly import as_seen, assemble, by_size, motions_to
-from .categories import WORDS, category_named
 from .confidence import Confidence, cues_of
 from .kit import Kit
 from .network import PoseNetwork
@@ -29,7 +29,7 @@ class PoseDiffusion:
         self.network = weights.network("poses", PoseNetwork).to(device_of(settings.device))
         category = category_named(settings.category)
         if settings.category and not category:
-            known = ", ".join(word for words in WORDS.values() for word in words)
+            known = ", ".join(word for name in FURNITURE for word in WORDS[name])
             raise InputError(f"{NAME} knows no category {settings.category!r}; leave it empty, or use one of {known}")
         self.category = ["", *self.network.categories].index(category)
 

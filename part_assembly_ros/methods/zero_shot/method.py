@@ -14,10 +14,10 @@ from ...geometry.surface import Surface
 from ...io.paths import resolve
 from ...scene import Scene
 from ...settings import Settings
+from ..learning.categories import PRIORS, category_named
 from ..learning.consensus import Layout, radius_of
 from ..learning.weights import SHIPPED, Weights, device_of
 from ..pose_diffusion.assembly import Answer, as_seen, assemble, by_size, motions_to
-from ..pose_diffusion.categories import category_named
 from ..pose_diffusion.confidence import Confidence, cues_of
 from ..pose_diffusion.kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
 from ..pose_diffusion.network import PoseNetwork
@@ -27,7 +27,6 @@ from .loop import Cloud, Loop
 from .prior import ShapePrior
 
 NAME = "zero_shot"
-PRIORS = ("chair", "table", "airplane")
 DRAWN_PARTS = 600
 POINTS = 480  # of the whole assembly in the loop
 FEWEST_POINTS = 16  # of a part
@@ -39,8 +38,8 @@ SAME_SIDE = 0.08  # relative difference within which two sides of a box may swap
 
 class ZeroShot:
     def __init__(self, settings: Settings, weights: Weights | None = None) -> None:
-        category = category_named(settings.category) or settings.category.strip().lower().removesuffix("s")
-        if not (weights or settings.weights or category in PRIORS):
+        category = category_named(settings.category, PRIORS)
+        if not (weights or settings.weights or category):
             raise InputError(
                 f"{NAME} needs a category that it has a prior for ({', '.join(PRIORS)}), or weights of your own; "
                 f"the category is {settings.category!r}"
