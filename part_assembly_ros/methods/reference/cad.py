@@ -56,8 +56,9 @@ def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metr
     for as_one_view in one_view, not one_view:
         camera = Camera(scene, sightings, 1 / metres) if as_one_view else None
         recogniser = Recogniser(assembly.models, sightings, camera, seed)
-        attempts[recogniser] = np.mean([not recogniser.is_explained(part) for part in range(len(sightings))])
-        if attempts[recogniser] < EXPLAINED:
+        failures = np.mean([not recogniser.is_explained(part) for part in range(len(sightings))])
+        attempts[recogniser] = failures + np.mean([found.unexplained for found in recogniser.found])
+        if failures < EXPLAINED:
             break
     recogniser = min(attempts, key=attempts.__getitem__)
     recogniser.search_wider()

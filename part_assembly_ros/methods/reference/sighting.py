@@ -17,7 +17,7 @@ STRAY = 4.5  # times the usual distance to the fourth neighbour: a flying pixel,
 SCATTERED = 2.0  # likewise: too doubtful to drop, and too doubtful to count against a fit
 CLUMP, FAR_OUTSIDE = 0.015, 0.15  # a share of the points, and of the size of the rest
 PATCHES = 128  # on which a part's noise is measured
-LAYERED = 0.19  # share of points that lie behind another: half in a full scan, a few at the edges in one view
+LAYERED = 0.12  # share of points that lie behind another: half in a full scan, a few at the edges in one view
 BACKGROUND_POINTS = 30_000
 SAME_RAY = 1.5  # spacings of the image: nearer than this, two points lie on one ray
 
