@@ -78,7 +78,7 @@ def break_object(recipe: Recipe, rng: np.random.Generator) -> Broken:
     for centre in edges[np.argsort(edges[:, DEPTH])[: recipe.chips]]:
         chip(rows, centre, rng.uniform(2, 5) * spacing)
     draws = rng.random((recipe.pieces, recipe.pieces))
-    unseen = (draws < draws.T) & (draws.T**2 < recipe.unscanned)
+    unseen = (draws < draws.T) & (recipe.unscanned > draws.T**2)
     rows = rows[~unseen[rows[:, PIECE].astype(int), rows[:, OTHER].astype(int)] | (rows[:, DEPTH] < SKIN_DEPTH)]
     pieces = sorted((rows[rows[:, PIECE] == piece] for piece in range(recipe.pieces)), key=len, reverse=True)
     for _ in range(min(recipe.missing, len(pieces) - 2)):
@@ -171,23 +171,23 @@ def random_recipe(rng: np.random.Generator) -> Recipe:
     def sometimes(chance: float, most: float) -> float:
         return float(rng.uniform(0, most) * (rng.random() < chance))
 
-    pieces = int(rng.integers(3, 20))
+    pieces = int(rng.integers(3, 23))
     return Recipe(
-        shape=str(rng.choice(list(SHAPES), p=[0.45, 0.14, 0.09, 0.1, 0.15, 0.07])),
+        shape=str(rng.choice(list(SHAPES), p=[0.3, 0.14, 0.07, 0.13, 0.3, 0.06])),
         pieces=pieces,
-        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(600), np.log(4500))), 9000, 36_000)),
-        roughness=rng.uniform(0.1, 0.45),
-        fineness=rng.uniform(0.65, 1.08),
+        points=int(np.clip(pieces * np.exp(rng.uniform(np.log(500), np.log(4500))), 9000, 32_000)),
+        roughness=rng.uniform(0.1, 0.42),
+        fineness=rng.uniform(0.6, 1.05),
         inequality=rng.uniform(0, 1),
-        texture=sometimes(0.35, 0.016),
+        texture=sometimes(0.4, 0.018),
         chips=int(sometimes(0.4, 25)),
         missing=int(sometimes(0.4, 3)),
         bevel=sometimes(0.3, 1.5),
         erosion=sometimes(0.3, 0.4),
-        loss=sometimes(0.3, 2.5),
-        unscanned=min(1.0, sometimes(0.4, 1.3)),
+        loss=sometimes(0.4, 3.0),
+        unscanned=min(1.0, sometimes(0.3, 1.3)),
         noise=sometimes(0.65, 0.5),
         distortion=sometimes(0.4, 0.3),
         dropout=sometimes(0.3, 0.5),
-        sampling=str(rng.choice(SAMPLINGS, p=[0.3, 0.1, 0.2, 0.1, 0.3])),
+        sampling=str(rng.choice(SAMPLINGS, p=[0.35, 0.12, 0.23, 0.08, 0.22])),
     )

@@ -8,7 +8,7 @@ Each model is fitted to what the earlier ones give, so refitting one calls for r
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,25 +23,29 @@ from .fit_matching_judge import Verdicts, fit_judge, verdicts_of
 from .fit_matching_polish import examples_of, fit_polish
 
 MODELS = ("polish", "descriptor", "judge")
-# The numbers of the objects that each model sees. The judge must meet the descriptor's errors on unseen ones.
-OBJECTS = {"polish": range(240), "descriptor": range(500), "judge": range(500, 1000)}
-STEPS = {"polish": 14_000, "descriptor": 14_000, "judge": 4000}
-CUT_EVERY, STRANGER_EVERY, KIT_EVERY = 5, 2, 12  # objects
+CUT_EVERY, STRANGER_EVERY, KIT_EVERY = 4, 3, 16  # objects
+# The numbers of the objects that each model sees. A cut figure has few joins, so the judge is given more of those.
+OBJECTS: dict[str, Sequence[int]] = {
+    "polish": range(120),
+    "descriptor": range(280),
+    "judge": [*range(100, 280), *range(4, 100, CUT_EVERY), *range(280, 520, CUT_EVERY)],
+}
+STEPS = {"polish": 5000, "descriptor": 7000, "judge": 1500}
 
 
 def generated(number: int) -> Broken:
     rng = np.random.default_rng([0, number])
     if number % CUT_EVERY:
         return break_object(random_recipe(rng), rng)
-    return cut_object(rng, int(rng.uniform(8000, 24_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
+    return cut_object(rng, int(rng.uniform(5000, 18_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
 
 
-def trials(numbers: range, source: Callable[[int], Broken], folder: Path) -> Iterator[Verdicts]:
+def trials(numbers: Sequence[int], source: Callable[[int], Broken], folder: Path) -> Iterator[Verdicts]:
     """The joins met in each object, in some with a stranger among the pieces, and in kits, where all are wrong."""
     for number in numbers:
         rng, broken = np.random.default_rng([1, number]), source(number)
         clouds, objects = list(broken.points), [0] * len(broken.points)
-        if number % STRANGER_EVERY:
+        if number % STRANGER_EVERY == 0:
             other = source(number - CUT_EVERY)
             clouds.append(other.points[rng.integers(len(other.points))] * broken.spacing / other.spacing)
             objects.append(1)
@@ -56,7 +60,7 @@ def verdicts(clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Gener
     return verdicts_of(Cracks(scans, folder), scans, objects, rng)
 
 
-def fit(model: str, numbers: range, steps: int, folder: Path, source: Callable[[int], Broken] = generated) -> None:
+def fit(model: str, numbers: Sequence[int], steps: int, folder: Path, source: Callable[[int], Broken] = generated) -> None:
     objects = ((source(number), np.random.default_rng([1, number])) for number in numbers)
     if model == "polish":
         fitted = fit_polish([examples_of(*drawn) for drawn in objects], steps)

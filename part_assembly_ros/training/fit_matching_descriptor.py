@@ -58,7 +58,7 @@ def lessons_of(broken: Broken, rng: np.random.Generator, folder: Path) -> list[L
     near = near[owner[near[:, 0]] != owner[near[:, 1]]]
     originals, lessons = cKDTree(np.vstack(broken.points) / scans.spacing), []
     for on_seam, hand in (False, 1), (True, -1):
-        pairs = near[(seams[near] == on_seam).all(1) & (hand * axes[near, 2].prod(1).sum(1) < -0.6)]
+        pairs = near[(seams[near].all(1) | (not on_seam)) & (hand * axes[near, 2].prod(1).sum(1) < -0.6)]
         if len(pairs) < PAIRS:
             continue
         # Small pieces are the hard ones, and have the fewest keys.
@@ -139,4 +139,4 @@ def fit_descriptor(lessons: Sequence[Lesson], steps: int) -> dict[str, np.ndarra
     torch.manual_seed(0)
     rng, learnt = np.random.default_rng(0), initial_weights()
     weights = learnt | {name: torch.tensor(value, dtype=torch.float32) for name, value in CONSTANTS.items()}
-    return descend("descriptor", learnt, lambda: loss_of(weights, batch_of(lessons, rng)), steps, rate=4e-3, decay=0.03)
+    return descend("descriptor", learnt, lambda: loss_of(weights, batch_of(lessons, rng)), steps, rate=3e-3, decay=0.04)

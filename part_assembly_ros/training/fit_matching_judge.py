@@ -89,7 +89,7 @@ def fit_judge(verdicts: Sequence[Verdicts], steps: int) -> dict[str, np.ndarray]
         jittered = evidence[rows] + JITTER * weights["spread"] * torch.randn(NETWORKS, BATCH, evidence.shape[1])
         return binary_cross_entropy_with_logits(opinions(weights | learnt, jittered), right[rows].float())
 
-    fitted = descend("judge", learnt, losses_of, steps, rate=6e-3, decay=0.3)
+    fitted = descend("judge", learnt, losses_of, steps, rate=2e-3, decay=0.4)
     fitted |= {name: value.numpy() for name, value in weights.items()}
     return fitted | {"calibration": calibration(fitted, *table_of(verdicts[::HELD_OUT]))}
 

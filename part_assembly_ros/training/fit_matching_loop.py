@@ -7,7 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from .optimiser import MOMENTUM, orthogonalised
+
 Weights = dict[str, torch.Tensor]
+MUON_GAIN = 3.0  # of Adam's rate, for the matrices
 REPORTS = 6  # lines of progress
 
 
@@ -20,18 +23,21 @@ def descend(
 ) -> dict[str, np.ndarray]:
     """Change `weights` in place to lower the sum of the losses, which are of a new batch at each call."""
     learnt = [value.requires_grad_() for value in weights.values()]
-    optimiser = torch.optim.AdamW(learnt, betas=(0.9, 0.98), weight_decay=decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, rate, steps + 1, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
-    )
+    momenta = {value: torch.zeros_like(value) for value in learnt if value.ndim > 1 and min(value.shape[-2:]) > 1}
+    adam = torch.optim.AdamW([v for v in learnt if v not in momenta], betas=(0.9, 0.98), weight_decay=0, fused=True)
     recent = []
     for step in range(1, steps + 1):
-        losses = losses_of()
-        optimiser.zero_grad()
-        losses.sum().backward()
-        torch.nn.utils.clip_grad_norm_(learnt, 3.0)
-        optimiser.step()
-        schedule.step()
+        losses, pace = losses_of(), rate * min(step / 50, 1, 1.5 * (1 - step / steps))
+        for value, gradient in zip(learnt, torch.autograd.grad(losses.sum(), learnt)):
+            value.grad = gradient.contiguous()
+        adam.param_groups[0]["lr"] = pace
+        adam.step()
+        with torch.no_grad():
+            for value, momentum in momenta.items():
+                assert value.grad is not None
+                ahead = value.grad.lerp(momentum.lerp_(value.grad, 1 - MOMENTUM), MOMENTUM)
+                update = orthogonalised(ahead.reshape(-1, *value.shape[-2:])).reshape(value.shape)
+                value -= MUON_GAIN * pace * (update + decay * value)
         recent.append(losses.detach().numpy())
         if step % max(steps // REPORTS, 1) == 0:
             print(f"{name}, step {step}: losses {np.mean(recent, axis=0).round(3)}", flush=True)

@@ -86,4 +86,4 @@ def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int) ->
         kinds = binary_cross_entropy_with_logits(outputs[:, [CRACK, EDGE, TRUST]], labels, reduction="none").mean(0)
         return torch.stack([surface.mean(), edge.mean(), *(kinds * torch.tensor([0.5, 0.8, 0.1]))])
 
-    return descend("polish", weights, losses_of, steps, rate=8e-3, decay=0.01)
+    return descend("polish", weights, losses_of, steps, rate=4e-3, decay=0.01)
