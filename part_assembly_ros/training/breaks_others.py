@@ -61,7 +61,11 @@ def cut_object(rng: np.random.Generator, points: int = 20_000, noise: float = 0.
     rows, area = surface_points(solid._replace(texture=rng.uniform(0, 0.008)), points, rng)
     spacing = np.sqrt(area / points)
     waves = rng.normal(size=(3, 9)) / (spacing * np.repeat([rng.uniform(0.7, 1.5), 3, 10], 3))
-    raggedness = np.repeat(np.exp(rng.uniform(np.log(0.03), np.log([0.3, 0.3, 0.7]))), 3)[:, None] * rng.normal(size=(9, 3)) * spacing
+    raggedness = (
+        np.repeat(np.exp(rng.uniform(np.log(0.03), np.log([0.3, 0.3, 0.7]))), 3)[:, None]
+        * rng.normal(size=(9, 3))
+        * spacing
+    )
     joints = [rng.uniform(0.55, 0.9) * limb.length if rng.random() < 0.75 else 9.0 for limb in limbs]
     handicaps = rng.uniform(-0.01, 0.06, len(limbs)) * (np.arange(len(limbs)) > 0)
 

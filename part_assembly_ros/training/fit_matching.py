@@ -1,4 +1,4 @@
-"""Fit matching's three small models from generated objects alone.
+"""Fit matching's small models from generated objects alone.
 
     python -m part_assembly_ros.training.fit_matching [--out FOLDER] [--only judge]
 
@@ -15,22 +15,25 @@ import numpy as np
 
 from ..methods.matching import weights
 from ..methods.matching.cracks import Cracks
-from ..methods.matching.scans import prepare
+from ..methods.matching.scans import Scans, prepare
 from .breaks import Broken, break_object, random_recipe
 from .breaks_others import cut_object, kit
 from .fit_matching_descriptor import fit_descriptor, lessons_of
-from .fit_matching_judge import Verdicts, fit_judge, verdicts_of
+from .fit_matching_judge import fit_confidence, fit_judge, outcomes_of, verdicts_of
 from .fit_matching_polish import examples_of, fit_polish
 
-MODELS = ("polish", "descriptor", "judge")
+MODELS = ("polish", "descriptor", "judge", "confidence")
 CUT_EVERY, STRANGER_EVERY, KIT_EVERY = 4, 3, 16  # objects
 # The numbers of the objects that each model sees. A cut figure has few joins, so the judge is given more of those.
 OBJECTS: dict[str, Sequence[int]] = {
     "polish": range(120),
     "descriptor": range(280),
     "judge": [*range(100, 280), *range(4, 100, CUT_EVERY), *range(280, 520, CUT_EVERY)],
+    "confidence": [*range(4, 60), *range(520, 720, CUT_EVERY)],
 }
-STEPS = {"polish": 5000, "descriptor": 7000, "judge": 1500}
+STEPS = {"polish": 5000, "descriptor": 7000, "judge": 1500, "confidence": 0}
+
+Trial = tuple[Cracks, Scans, np.ndarray, np.random.Generator]  # the array gives each piece's object
 
 
 def generated(number: int) -> Broken:
@@ -40,8 +43,8 @@ def generated(number: int) -> Broken:
     return cut_object(rng, int(rng.uniform(5000, 18_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
 
 
-def trials(numbers: Sequence[int], source: Callable[[int], Broken], folder: Path) -> Iterator[Verdicts]:
-    """The joins met in each object, in some with a stranger among the pieces, and in kits, where all are wrong."""
+def trials(numbers: Sequence[int], source: Callable[[int], Broken], folder: Path) -> Iterator[Trial]:
+    """Each object, some with a stranger among the pieces; and kits, in which every join is wrong."""
     for number in numbers:
         rng, broken = np.random.default_rng([1, number]), source(number)
         clouds, objects = list(broken.points), [0] * len(broken.points)
@@ -49,25 +52,29 @@ def trials(numbers: Sequence[int], source: Callable[[int], Broken], folder: Path
             other = source(number - CUT_EVERY)
             clouds.append(other.points[rng.integers(len(other.points))] * broken.spacing / other.spacing)
             objects.append(1)
-        yield verdicts(clouds, np.array(objects), rng, folder)
+        yield trial(clouds, np.array(objects), rng, folder)
         if number % KIT_EVERY == 0:
             parts = kit(rng)
-            yield verdicts(parts, np.arange(len(parts)), rng, folder)
+            yield trial(parts, np.arange(len(parts)), rng, folder)
 
 
-def verdicts(clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, folder: Path) -> Verdicts:
+def trial(clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, folder: Path) -> Trial:
     scans = prepare(clouds, folder)
-    return verdicts_of(Cracks(scans, folder), scans, objects, rng)
+    return Cracks(scans, folder), scans, objects, rng
 
 
-def fit(model: str, numbers: Sequence[int], steps: int, folder: Path, source: Callable[[int], Broken] = generated) -> None:
+def fit(
+    model: str, numbers: Sequence[int], steps: int, folder: Path, source: Callable[[int], Broken] = generated
+) -> None:
     objects = ((source(number), np.random.default_rng([1, number])) for number in numbers)
     if model == "polish":
         fitted = fit_polish([examples_of(*drawn) for drawn in objects], steps)
     elif model == "descriptor":
         fitted = fit_descriptor([lesson for drawn in objects for lesson in lessons_of(*drawn, folder)], steps)
+    elif model == "judge":
+        fitted = fit_judge([verdicts_of(*drawn) for drawn in trials(numbers, source, folder)], steps)
     else:
-        fitted = fit_judge(list(trials(numbers, source, folder)), steps)
+        fitted = fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, folder)])
     weights.save(model, fitted, folder)
 
 

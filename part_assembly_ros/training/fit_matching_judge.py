@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ RIGHT, WRONG = 2.0, 4.0  # spacings of error; a join between the two teaches not
 NETWORKS, HIDDEN = 4, (48, 24)
 BATCH = 512
 JITTER = 0.2  # of each feature's spread
+RESTRAINT = 0.3  # in links: how firmly the confidence is held to the judge's margin
 HELD_OUT = 7  # one object in so many is kept for the calibration
 
 
@@ -57,7 +58,7 @@ class Examiner:
             error = self.error(join)
             self.seen.append((join.evidence, error))
             odds = self.rng.normal(6) if error < RIGHT else self.rng.normal(-7, 1.2)
-            steered.append(Join(join.mover, join.holder, join.holder_from_mover, odds))
+            steered.append(replace(join, odds=odds))
         return steered
 
 
@@ -104,3 +105,23 @@ def calibration(weights: dict[str, np.ndarray], evidence: np.ndarray, right: np.
         f"precision {right[sure].mean():.3f}, recall {sure[right].mean():.3f}, calibration {fit.x.round(2)}"
     )
     return fit.x
+
+
+def outcomes_of(fitter: Fitter, scans: Scans, objects: np.ndarray, rng: np.random.Generator) -> Verdicts:
+    """The cues and the errors of the links that the search makes when it is left to itself."""
+    examiner, search = Examiner(fitter, scans, objects, rng), Search(fitter)
+    search.run()
+    search.review()
+    poses = search.layout.poses
+    joins = [Join(link.mover, link.holder, inverse(poses[link.holder]) @ poses[link.mover]) for link in search.links]
+    return Verdicts(np.array([link.cues for link in search.links]), np.array([examiner.error(join) for join in joins]))
+
+
+def fit_confidence(outcomes: Sequence[Verdicts]) -> dict[str, np.ndarray]:
+    """Logistic regression, held loosely to the judge's own margin."""
+    cues, right = table_of(outcomes)
+    signs, margin = np.where(right, -1, 1), np.tile(np.eye(cues.shape[1] // 2)[1], 2)
+    fit = minimize(lambda w: np.logaddexp(0, signs * (cues @ w)).sum() + RESTRAINT * ((w - margin) ** 2).sum(), margin)
+    sure = cues @ fit.x > 0
+    print(f"confidence, on {len(right)} links: {right.sum()} right; sure of {sure.sum()}, {right[sure].sum()} rightly")
+    return {"cues": fit.x}

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...geometry.rigid import motion_of, moved
+from ...geometry.rigid import inverse, motion_of, moved
 from . import weights
 from .descriptor import CONSTANTS, describe
-from .evidence import SUMS, examine, features
+from .evidence import SUMS, contact_centres, edge_shares, examine, features
 from .fragments import CRACK, OWN_EDGE, fragments_of, trim_edges
 from .joint import cover, joint_step, near_pairs, pair_systems
 from .judge import log_odds
@@ -105,7 +105,9 @@ class Cracks:
         evidence = features(sums[kept], np.c_[np.log(np.hstack(totals)), np.full(len(pairs), self.noise)])
         odds = self.odds(evidence)
         relative = layout.relative(*pairs.T, motions[kept])
-        return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), relative, odds.tolist(), evidence)]
+        sites = moved(inverse(layout.poses[pairs[:, 1]]), contact_centres(sums[kept])[:, None])
+        columns = relative, odds.tolist(), evidence, sites, edge_shares(sums[kept]).tolist()
+        return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), *columns)]
 
     def odds(self, evidence: np.ndarray) -> np.ndarray:
         return log_odds(weights.load("judge", self.folder), evidence)

@@ -154,11 +154,19 @@ def examine(
     return best
 
 
+def contact_centres(sums: np.ndarray) -> np.ndarray:
+    return sums[:, PLACES + 6 : -1] / (sums[:, -1:] + 1e-6)
+
+
+def edge_shares(sums: np.ndarray) -> np.ndarray:
+    return 1 - sums[:, CONTACT] / (sums[:, -1] + 1e-6)
+
+
 def features(sums: np.ndarray, context: np.ndarray) -> np.ndarray:
     """(J, SUMS) sums and (J, C) facts about the two groups, as the judge's inputs."""
     counts, contact = sums[:, :NORMALS], sums[:, CONTACT, None] + 1e-6
     touch = sums[:, -1:] + 1e-6
-    centre = sums[:, PLACES + 6 : -1] / touch
+    centre = contact_centres(sums)
     places = (sums[:, PLACES : PLACES + 6] / touch)[:, PAIRS] - centre[:, None] * centre[:, :, None]
     normals = (sums[:, NORMALS:PLACES] / contact)[:, PAIRS]
     spreads = np.c_[np.linalg.eigvalsh(normals)[:, :2].clip(0) + 0.003, np.linalg.eigvalsh(places).clip(0) + 0.1]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
-from ...geometry.rigid import inverse
+from ...geometry.rigid import inverse, moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,12 @@ class Join:
     holder_from_mover: np.ndarray  # (4, 4)
     odds: float = -np.inf  # the logarithm of the odds that it is right, judged by itself
     evidence: np.ndarray | None = None  # what the odds were judged from
+    site: np.ndarray = field(default_factory=lambda: np.zeros((1, 3)))  # the contact's centre, in the holder's frame
+    by_edges: float = 0.0  # the share of the contact that is edge to edge
+
+    def reversed(self) -> Join:
+        back = inverse(self.holder_from_mover)
+        return replace(self, mover=self.holder, holder=self.mover, holder_from_mover=back, site=moved(back, self.site))
 
 
 @dataclass(eq=False)

@@ -9,7 +9,9 @@ from ...plan import SURE
 from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
+from . import weights
 from .cracks import Cracks
+from .links import chances_from, confidences, groups_of
 from .scans import Scans, prepare
 from .search import Search
 
@@ -46,21 +48,24 @@ class Matching:
 
 def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: int) -> Proposal:
     """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
-    layout = search.layout
-    sides = search.sides([link for link in search.links if link.chance >= SURE])
+    layout, links = search.layout, search.links
+    chances = confidences(links, weights.load("confidence")["cues"])
+    sides = groups_of([link for link, chance in zip(links, chances) if chance >= SURE], len(labels))
     groups = [np.flatnonzero(sides == side) for side in np.flatnonzero(np.bincount(sides) > 1)]
     groups.sort(key=lambda members: (all(labels[i] != clamped for i in members), -layout.sizes[members].sum()))
     if groups:
         search.fitter.tighten(layout, groups[0])
-    elif not search.links:
+    elif not links:
         return Proposal(NAME, (Seat(None, reason=ALONE),) * len(labels))
-    main = groups[0] if groups else layout.members(max(search.links, key=lambda link: link.chance).holder)
+    main = groups[0] if groups else layout.members(links[chances.argmax()].holder)
     anchor = int(main[layout.sizes[main].argmax()])
     names = [", ".join(str(labels[i]) for i in members) for members in groups[1:]]
     reasons = {i: f"it belongs to another group, {name}" for name, members in zip(names, groups[1:]) for i in members}
     poses, seats = layout.poses.copy(), []
     poses[:, :3, 3] *= scans.spacing
-    for piece, (scan, chance) in enumerate(zip(scans.pieces, search.chances_from(anchor).tolist())):
+    for piece, (scan, chance) in enumerate(
+        zip(scans.pieces, chances_from(anchor, links, chances, len(labels)).tolist())
+    ):
         if layout.groups[piece] == layout.groups[anchor]:
             seats.append(Seat(poses[piece] @ scan.scan_from_observed, chance))
         else:

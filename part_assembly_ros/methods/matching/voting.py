@@ -12,7 +12,7 @@ from .meeting import bell
 SLACK = 3.0  # spacings by which a right pair may miss: the keys of two pieces do not coincide
 DRIFTS = (0.3, 0.15, 0.07, 0.0)  # further slack for each spacing from the seed, in the steps that refine its pose
 LEAST_TRACE = 1 + 2 * np.cos(np.radians(40))  # of the turn between two poses that agree
-MOST_SEEDS = 100  # keeps the work linear in the number of pairs
+SEEDS_A_POSE = 12  # votes that are tried; a limit keeps the work linear in their number
 
 
 @inlined
@@ -44,7 +44,11 @@ def elect(votes: np.ndarray, poses: np.ndarray, support: np.ndarray, seeds: np.n
 
     A row of `votes` holds a point, where it should go, a weight and a rotation. The heaviest come first.
     """
-    promise, left, system = np.zeros(min(len(votes), MOST_SEEDS)), np.ones(len(votes)), np.empty((6, 7))
+    promise, left, system = (
+        np.zeros(min(len(votes), SEEDS_A_POSE * (len(poses) + 3))),
+        np.ones(len(votes)),
+        np.empty((6, 7)),
+    )
     for seed in range(len(promise)):
         _pose_of(votes, seed, poses[0])
         for i in range(len(votes)):

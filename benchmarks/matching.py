@@ -1,0 +1,67 @@
+"""Accuracy, calibration, time and memory of `matching`, on generated objects that it was not fitted to.
+
+./run python benchmarks/matching.py growth      4 to 100 pieces
+./run python benchmarks/matching.py accuracy    random objects and scanners, and how true the confidences are
+"""
+
+import argparse
+import resource
+import time
+
+import numpy as np
+
+from part_assembly_ros.geometry.rigid import inverse, moved
+from part_assembly_ros.methods.matching.method import Matching
+from part_assembly_ros.plan import SURE
+from part_assembly_ros.scene import Scene
+from part_assembly_ros.settings import Settings
+from part_assembly_ros.training.breaks import break_object, broken_object, random_recipe, scattered
+
+TOLERANCE = 0.02  # of the diagonal, for 90% of a piece's points
+POINTS_A_PIECE = 1500
+
+
+def trial(pieces, rng):
+    """For every piece but the one held still: whether it is right, and its confidence. Then wall and CPU seconds."""
+    clouds, motions = scattered(pieces, rng)
+    scene, wall, cpu = Scene.of(dict(enumerate(clouds))), time.perf_counter(), time.process_time()
+    seats = Matching(Settings()).propose(scene).seats
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    confidences, errors = np.array([seat.confidence for seat in seats]), np.full(len(seats), np.inf)
+    still = int(np.argmax(confidences >= min(SURE, confidences.max())))
+    for index, (seat, piece) in enumerate(zip(seats, pieces)):
+        if seat.assembly_from_observed is not None:
+            frame = seats[still].assembly_from_observed @ motions[still]
+            miss = moved(inverse(frame) @ seat.assembly_from_observed @ motions[index], piece) - piece
+            errors[index] = np.quantile(np.linalg.norm(miss, axis=1), 0.9)
+    right = errors < TOLERANCE * np.linalg.norm(np.ptp(np.vstack(pieces), axis=0))
+    return np.delete(right, still), np.delete(confidences, still), wall, cpu
+
+
+def growth():
+    print("pieces  correct  wall s  CPU s  peak MB")
+    for count in 4, 12, 25, 50, 100:
+        pieces = broken_object(count, "stone", count, points=POINTS_A_PIECE * count)
+        right, confidences, wall, cpu = trial(pieces, np.random.default_rng(0))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"{len(pieces):6} {np.mean(right & (confidences >= SURE)):8.0%} {wall:7.2f} {cpu:6.2f} {peak:8.0f}")
+
+
+def accuracy(objects):
+    rngs = [np.random.default_rng([2, number]) for number in range(objects)]
+    trials = [trial(break_object(random_recipe(rng), rng).points, rng)[:2] for rng in rngs]
+    right, confidences = map(np.concatenate, zip(*trials))
+    sure = confidences >= SURE
+    print(f"{len(right)} pieces: {np.mean(right & sure):.1%} correct, precision {right[sure].mean():.1%}")
+    for low, high in (0.01, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 0.95), (0.95, 1.0):
+        if (band := (confidences > low) & (confidences <= high)).any():
+            print(f"confidence {low} to {high}: {band.sum():4} pieces, {right[band].mean():.0%} right")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["growth", "accuracy"])
+    parser.add_argument("--objects", type=int, default=50, help="for accuracy")
+    arguments = parser.parse_args()
+    Matching(Settings()).warm_up()
+    growth() if arguments.what == "growth" else accuracy(arguments.objects)

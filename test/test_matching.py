@@ -1,0 +1,158 @@
+from functools import cache
+
+import numpy as np
+import pytest
+
+from part_assembly_ros.errors import InputError
+from part_assembly_ros.geometry.rigid import inverse, moved
+from part_assembly_ros.methods.matching import evidence, joint, mates, settle, voting
+from part_assembly_ros.methods.matching.method import MOST_PIECES, Matching
+from part_assembly_ros.plan import SURE
+from part_assembly_ros.scene import Scene
+from part_assembly_ros.settings import Settings
+from part_assembly_ros.training.breaks import broken_object, scattered
+from part_assembly_ros.training.breaks_others import cut_object, kit
+
+DIAGONAL = 0.4  # of every generated object
+
+
+@cache
+def stone(seed=101, pieces=5, points=10_000):
+    return broken_object(seed, "stone", pieces, points=points)
+
+
+def propose(pieces, **settings):
+    """Tumble the pieces and match them. Labels count from 1."""
+    clouds, motions = scattered(pieces, np.random.default_rng(0))
+    return Matching(Settings(**settings)).propose(Scene.of(dict(enumerate(clouds, 1)))), motions
+
+
+def sure(proposal):
+    return [index for index, seat in enumerate(proposal.seats) if seat.confidence >= SURE]
+
+
+def worst_error(pieces, proposal, motions):
+    """How far any sure piece's point is from its place beside the first sure piece."""
+    errors = {i: proposal.seats[i].assembly_from_observed @ motions[i] for i in sure(proposal)}
+    back = inverse(errors[min(errors)])
+    return max(np.linalg.norm(moved(back @ e, pieces[i]) - pieces[i], axis=1).max() for i, e in errors.items())
+
+
+def assert_mended(pieces, tolerance, expected=None, **settings):
+    proposal, motions = propose(pieces, **settings)
+    assert sure(proposal) == list(range(len(pieces)) if expected is None else expected)
+    assert worst_error(pieces, proposal, motions) < tolerance
+    return proposal
+
+
+@pytest.mark.parametrize(
+    ("shape", "recipe", "share"),
+    [
+        ("brick", {}, 0.005),
+        ("pot", {}, 0.01),
+        ("statue", {"texture": 0.006, "chips": 10, "bevel": 0.8, "loss": 1.0}, 0.015),
+        ("bottle", {"roughness": 0.15, "fineness": 0.7, "sampling": "uneven"}, 0.01),
+        ("stone", {"noise": 0.35}, 0.015),
+        ("pot", {"sampling": "vertices", "unscanned": 1.0}, 0.02),
+    ],
+    ids=["solid", "shell", "worn", "smooth and uneven", "noisy", "one face of each crack"],
+)
+def test_a_broken_object_is_mended(shape, recipe, share):
+    assert_mended(broken_object(102, shape, 6, points=18_000, **recipe), share * DIAGONAL)
+
+
+def test_open_patches_are_joined_by_their_rims():
+    assert_mended(cut_object(np.random.default_rng(103), 20_000).points, 0.02 * DIAGONAL)
+
+
+def test_a_ring_of_pieces_closes():
+    assert_mended(broken_object(104, "ring", 10, points=20_000, noise=0.15, inequality=0.0), 0.008 * DIAGONAL)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e2])
+def test_size_does_not_matter(scale):
+    assert_mended([scale * piece for piece in stone()], 0.005 * DIAGONAL * scale)
+
+
+def test_distance_from_the_origin_does_not_matter():
+    clouds, motions = scattered(stone(), np.random.default_rng(0))
+    motions[:, :3, 3] += 5e5
+    proposal = Matching(Settings()).propose(Scene.of({i: cloud + 5e5 for i, cloud in enumerate(clouds)}))
+    assert len(sure(proposal)) == 5
+    assert worst_error(stone(), proposal, motions) < 0.005 * DIAGONAL
+
+
+def test_one_piece_may_be_far_denser_than_the_rest():
+    dense = stone(points=150_000)
+    assert_mended([dense[0], *(piece[::15] for piece in dense[1:])], 0.005 * DIAGONAL)
+
+
+def test_repeated_and_stray_points_do_no_harm():
+    strays = np.random.default_rng(0).normal(0, DIAGONAL, (5, 3))
+    pieces = [np.vstack([piece] * 4 + [strays]) for piece in stone()]
+    proposal, motions = propose(pieces)
+    assert len(sure(proposal)) == 5
+    assert worst_error(stone(), proposal, motions) < 0.005 * DIAGONAL
+
+
+def test_a_missing_piece_leaves_a_hole():
+    pieces = list(stone(pieces=7, points=14_000))
+    del pieces[1]
+    assert_mended(pieces, 0.005 * DIAGONAL)
+
+
+def test_a_stranger_is_not_placed_even_if_it_is_the_largest():
+    stranger = stone(105, 2, 12_000)[0] * 1.3
+    assert len(stranger) > len(stone()[0])
+    assert_mended([*stone(), stranger], 0.005 * DIAGONAL, expected=range(5))
+
+
+def test_of_two_objects_the_larger_is_assembled_and_the_other_named():
+    other = [0.7 * piece for piece in stone(106, 3, 5000)]
+    proposal = assert_mended([*stone(), *other], 0.005 * DIAGONAL, expected=range(5))
+    assert proposal.notes == ("parts 6, 7, 8 fit each other, but not the assembly",)
+
+
+def test_a_clamped_part_chooses_its_own_object():
+    other = [0.7 * piece for piece in stone(106, 3, 5000)]
+    assert_mended([*stone(), *other], 0.005 * DIAGONAL, expected=range(5, 8), anchor=7)
+
+
+def test_pieces_of_different_objects_fit_nothing():
+    assert sure(propose([stone(seed, 4, 8000)[1] for seed in range(110, 115)])[0]) == []
+
+
+@pytest.mark.parametrize("seed", [120, 121, 122])
+def test_boards_and_rods_fit_nothing(seed):
+    assert sure(propose(kit(np.random.default_rng(seed)))[0]) == []
+
+
+@pytest.mark.parametrize("count", [12, 500])
+def test_flat_thin_and_shapeless_parts_fit_nothing(count):
+    rng = np.random.default_rng(0)
+    sheet, wire, fog = (rng.random((count, 3)) * size for size in ([1, 1, 0], [1, 1e-4, 1e-4], [1, 1, 1]))
+    proposal = propose([sheet, sheet, wire, fog, 1e-4 * fog, np.repeat(fog[:3], 4, axis=0)])[0]
+    assert sure(proposal) == []
+    assert all(seat.reason or np.isfinite(seat.assembly_from_observed).all() for seat in proposal.seats)
+
+
+def test_the_same_input_gives_the_same_answer():
+    first, second = (propose(stone())[0].seats for _ in range(2))
+    for a, b in zip(first, second):
+        assert np.array_equal(a.assembly_from_observed, b.assembly_from_observed)
+        assert a.confidence == b.confidence
+
+
+def test_too_many_pieces_are_refused():
+    with pytest.raises(InputError, match=f"at most {MOST_PIECES}"):
+        propose([stone()[0][:20]] * (MOST_PIECES + 1))
+
+
+def test_warming_up_mends_its_tile_and_so_reaches_the_last_kernel(monkeypatch):
+    proposals, original = [], Matching.propose
+    monkeypatch.setattr(Matching, "propose", lambda self, scene: proposals.append(original(self, scene)))
+    Matching(Settings()).warm_up()
+    assert sure(proposals[0]) == [0, 1]
+    original(Matching(Settings()), Scene.of(dict(enumerate(stone()))))
+    for kernel in evidence.examine, joint.cover, joint.pair_systems, mates._turn, settle.settle, voting.elect:
+        assert len(kernel.signatures) == 1

@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
+from scipy.special import expit
+
+from part_assembly_ros.errors import InputError
+from part_assembly_ros.geometry.neighbours import tree_of
+from part_assembly_ros.geometry.quadrics import local_quadrics
+from part_assembly_ros.geometry.rigid import carrying, inverse, motion_of, moved, yaw
+from part_assembly_ros.geometry.thinning import cell_means, spread_out
+from part_assembly_ros.methods.matching import weights
+from part_assembly_ros.methods.matching.cracks import Cracks
+from part_assembly_ros.methods.matching.descriptor import CONSTANTS, forward
+from part_assembly_ros.methods.matching.layout import Join, Layout
+from part_assembly_ros.methods.matching.links import chances_from
+from part_assembly_ros.methods.matching.patches import patches, steady_frames
+from part_assembly_ros.methods.matching.scans import prepare
+from part_assembly_ros.methods.matching.search import Search
+from part_assembly_ros.methods.matching.voting import elect
+from part_assembly_ros.training.breaks import broken_object
+
+
+def ball(count, rng):
+    ways = rng.normal(size=(count, 3))
+    return ways / np.linalg.norm(ways, axis=1, keepdims=True)
+
+
+def test_cell_means_average_each_cube():
+    rows = np.array([[0.1, 0.1, 0.1, 2], [-0.5, 0.1, 0.1, 7], [0.3, 0.5, 0.9, 4]])
+    assert cell_means(rows, 1) == pytest.approx(np.array([[0.2, 0.3, 0.5, 3], [-0.5, 0.1, 0.1, 7]]))
+
+
+def test_spread_out_points_keep_their_distance_and_cover_the_rest():
+    points = np.random.default_rng(0).uniform(-1, 1, (4000, 3))
+    kept = cKDTree(points[spread_out(points, 0.2)])
+    assert kept.query(kept.data, 2)[0][:, 1].min() >= 0.2
+    assert kept.query(points)[0].max() < 0.2
+
+
+def test_quadrics_find_a_balls_curvature():
+    points = 2 * ball(6000, np.random.default_rng(0))
+    fit = local_quadrics(points, tree_of(points), points[:200], 20)
+    outward = (fit.normals * points[:200]).sum(1) / 2
+    assert np.abs(outward).min() > 0.995
+    assert np.median(fit.bends * outward) == pytest.approx(-0.5, rel=0.03)
+
+
+def test_spacing_and_noise_are_read_from_the_points():
+    rng = np.random.default_rng(0)
+    spacing = np.sqrt(4 * np.pi / 8000)
+    scans = prepare([ball(8000, rng) + rng.normal(0, 0.25 * spacing, (8000, 3))])
+    assert scans.spacing == pytest.approx(spacing, rel=0.1)
+    assert scans.noise == pytest.approx(0.25, rel=0.2)
+    radii = np.linalg.norm(scans.pieces[0].points, axis=1) * scans.spacing
+    assert radii.std() < 0.6 * 0.25 * spacing
+
+
+def test_the_rim_of_a_bowl_is_found_to_a_fraction_of_a_spacing():
+    points = ball(12_000, np.random.default_rng(0))
+    scans = prepare([points[points[:, 2] < 0.3]])
+    scan = scans.pieces[0]
+    rim = moved(inverse(scan.scan_from_observed), scan.places[scan.on_seam] * scans.spacing)
+    assert len(rim) > 60
+    assert np.median(np.abs(rim[:, 2] - 0.3)) < 0.5 * scans.spacing
+
+
+def test_turning_a_patch_leaves_its_signature_and_turns_its_bearings():
+    scan = prepare(broken_object(0, "stone", 3, points=4000)).pieces[0]
+    rows, network = np.arange(20), weights.load("descriptor") | CONSTANTS
+    frames = steady_frames(scan, rows)
+    (_, signatures, bearings), (_, again, turned) = (
+        forward(network, patches(scan, rows, axes, 0.0)) for axes in (frames, yaw(np.pi) @ frames)
+    )
+    assert again == pytest.approx(signatures, abs=0.01)
+    assert turned == pytest.approx(bearings * np.repeat([-1, 1, -1, 1], 2)[:, None, None], abs=0.01)
+
+
+def test_a_few_agreeing_votes_outweigh_many_random_ones():
+    rng = np.random.default_rng(0)
+    truth = motion_of(Rotation.from_rotvec([0.3, -1.0, 0.5]).as_matrix(), np.array([5.0, -8, 2]))
+    points, targets = rng.uniform(-20, 20, (2, 200, 3))
+    turns = Rotation.from_quat(rng.normal(size=(200, 4))).as_matrix()
+    targets[::10] = moved(truth, points[::10]) + rng.normal(0, 0.3, (20, 3))
+    turns[::10] = truth[:3, :3] @ Rotation.from_rotvec(rng.normal(0, 0.08, (20, 3))).as_matrix()
+    poses, support = np.tile(np.eye(4), (2, 1, 1)), np.zeros(2)
+    elect(np.c_[points, targets, np.ones(200), turns.reshape(-1, 9)], poses, support, np.zeros(2, int))
+    assert np.abs(moved(poses[0], points) - moved(truth, points)).max() < 1
+    assert support[0] > 5 * support[1]
+
+
+def test_joint_refinement_pulls_every_piece_back_at_once():
+    rng, scans = np.random.default_rng(0), prepare(broken_object(1, "ring", 7, points=14_000, inequality=0.0))
+    fitter, truth = Cracks(scans), inverse(np.array([scan.scan_from_observed for scan in scans.pieces]))
+    truth[:, :3, 3] /= scans.spacing
+    turns = Rotation.from_rotvec(rng.normal(0, 0.02, (7, 3))).as_matrix()
+    layout = Layout(fitter.sizes, np.zeros(7, int), truth @ carrying(turns, np.zeros(3), rng.normal(0, 0.4, (7, 3))))
+
+    def error():
+        poses = truth[0] @ inverse(layout.poses[0]) @ layout.poses
+        return np.linalg.norm(moved(poses, fitter.landmarks) - moved(truth, fitter.landmarks), axis=2).mean()
+
+    assert error() > 1.2
+    for _ in range(2):
+        fitter.tighten(layout, np.arange(7))
+    assert error() < 0.3
+
+
+class Scripted:
+    """A fitter of three pieces that offers the joins it is given."""
+
+    sizes, landmarks = np.array([3.0, 2, 1]), np.tile(np.r_[np.eye(3), -np.eye(3)], (3, 1, 1))
+
+    def __init__(self, *offers):
+        self.joins = [Join(a, b, motion_of(translation=np.array([x, 0.0, 0])), odds) for a, b, x, odds in offers]
+
+    def propose(self, layout, effort):
+        return self.joins
+
+    def judge(self, layout, joins):
+        return joins
+
+    def tighten(self, layout, members):
+        pass
+
+
+def test_two_equally_good_joins_share_the_chance_and_the_weakest_link_counts():
+    search = Search(Scripted((1, 0, 10, 3.0), (1, 0, -10, 3.0), (2, 1, 10, 9.0)))
+    search.run()
+    share = np.exp(3) / (1 + 2 * np.exp(3))
+    chances = expit([link.margin for link in search.links])
+    assert chances_from(0, search.links, chances, 3) == pytest.approx([share] * 3)
+    assert chances_from(2, search.links, chances, 3)[1] == pytest.approx(1 / (1 + np.exp(-9)))
+
+
+def test_weights_of_another_version_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "VERSION", "0")
+    weights.save("judge", {"x": np.ones(2)}, tmp_path)
+    monkeypatch.undo()
+    with pytest.raises(InputError, match="has version 0"):
+        weights.load("judge", tmp_path)
+
+
+def test_refitting_gives_weights_of_the_shipped_shapes(tmp_path):
+    from part_assembly_ros.training.breaks import Recipe, break_object
+    from part_assembly_ros.training.fit_matching import MODELS, fit
+
+    def source(number):
+        return break_object(Recipe("stone", 4, 5000), np.random.default_rng(number))
+
+    for model in MODELS:
+        fit(model, range(7, 9), 2, tmp_path, source)
+        fitted, shipped = weights.load(model, tmp_path), weights.load(model)
+        assert {name: value.shape for name, value in fitted.items()} == {n: v.shape for n, v in shipped.items()}
+        assert all(np.isfinite(value).all() for value in fitted.values())
+        weights.save(model, shipped, tmp_path)  # two steps teach too little to fit the next model on
