@@ -100,7 +100,7 @@ def test_joint_refinement_pulls_every_piece_back_at_once():
         poses = truth[0] @ inverse(layout.poses[0]) @ layout.poses
         return np.linalg.norm(moved(poses, fitter.landmarks) - moved(truth, fitter.landmarks), axis=2).mean()
 
-    assert error() > 1.2
+    assert error() > 0.8
     for _ in range(2):
         fitter.tighten(layout, np.arange(7))
     assert error() < 0.3

@@ -43,7 +43,9 @@ def generated(number: int) -> Broken:
     return cut_object(rng, int(rng.uniform(5000, 18_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
 
 
-def trials(numbers: Sequence[int], source: Callable[[int], Broken], folder: Path) -> Iterator[Trial]:
+def trials(
+    numbers: Sequence[int], source: Callable[[int], Broken], folder: Path, kind: type[Cracks]
+) -> Iterator[Trial]:
     """Each object, some with a stranger among the pieces; and kits, in which every join is wrong."""
     for number in numbers:
         rng, broken = np.random.default_rng([1, number]), source(number)
@@ -52,15 +54,24 @@ def trials(numbers: Sequence[int], source: Callable[[int], Broken], folder: Path
             other = source(number - CUT_EVERY)
             clouds.append(other.points[rng.integers(len(other.points))] * broken.spacing / other.spacing)
             objects.append(1)
-        yield trial(clouds, np.array(objects), rng, folder)
+        yield trial(clouds, np.array(objects), rng, folder, kind)
         if number % KIT_EVERY == 0:
             parts = kit(rng)
-            yield trial(parts, np.arange(len(parts)), rng, folder)
+            yield trial(parts, np.arange(len(parts)), rng, folder, kind)
 
 
-def trial(clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, folder: Path) -> Trial:
+class Unjudged(Cracks):
+    """For gathering what the judge is fitted to, when there is no judge yet."""
+
+    def odds(self, evidence: np.ndarray) -> np.ndarray:
+        return np.zeros(len(evidence))
+
+
+def trial(
+    clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, folder: Path, kind: type[Cracks]
+) -> Trial:
     scans = prepare(clouds, folder)
-    return Cracks(scans, folder), scans, objects, rng
+    return kind(scans, folder), scans, objects, rng
 
 
 def fit(
@@ -72,9 +83,9 @@ def fit(
     elif model == "descriptor":
         fitted = fit_descriptor([lesson for drawn in objects for lesson in lessons_of(*drawn, folder)], steps)
     elif model == "judge":
-        fitted = fit_judge([verdicts_of(*drawn) for drawn in trials(numbers, source, folder)], steps)
+        fitted = fit_judge([verdicts_of(*drawn) for drawn in trials(numbers, source, folder, Unjudged)], steps)
     else:
-        fitted = fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, folder)])
+        fitted = fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, folder, Cracks)])
     weights.save(model, fitted, folder)
 
 

@@ -29,7 +29,7 @@ class Join:
 
 @dataclass(eq=False)
 class Layout:
-    """Every piece belongs to one rigid group, which is named after one of its pieces."""
+    """Every piece belongs to one rigid group, whose number is below that of the pieces."""
 
     sizes: np.ndarray  # (P,) each piece's area
     groups: np.ndarray  # (P,)

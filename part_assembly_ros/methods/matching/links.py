@@ -9,6 +9,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
+from . import weights
+
 FAINT, PLAIN = -7.0, 8.0  # log odds beyond which more makes no difference
 
 
@@ -36,9 +38,9 @@ class Link:
         return np.r_[plain * (1 - self.by_edges), plain * self.by_edges]
 
 
-def confidences(links: Sequence[Link], weights: np.ndarray) -> np.ndarray:
+def confidences(links: Sequence[Link]) -> np.ndarray:
     """Each link's chance to be right. A modest fit counts for more where nothing else came near it."""
-    return expit(np.array([link.cues @ weights for link in links]))
+    return expit(np.array([link.cues @ weights.load("confidence")["cues"] for link in links]))
 
 
 def groups_of(links: Sequence[Link], pieces: int) -> np.ndarray:

@@ -9,13 +9,16 @@ from ...plan import SURE
 from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
-from . import weights
 from .cracks import Cracks
-from .links import chances_from, confidences, groups_of
+from .links import Link, chances_from, confidences, groups_of
 from .scans import Scans, prepare
 from .search import Search
 
 MOST_PIECES = 128  # beyond this, comparing every key with every other takes most of the time
+# What is left over is looked at again more closely, which small pieces and narrow rims need.
+ZOOMS = (1.0, 1.3)
+KEPT = 0.9  # the confidence from which a link is carried into the next look
+CRUMB = 0.004  # of the surface
 NAME = "matching"
 ALONE = "it fits no other part"
 
@@ -39,18 +42,45 @@ class Matching:
             raise InputError(f"there are {len(scene.parts)} parts, and matching takes at most {MOST_PIECES}")
         if len(scene.parts) < 2:
             return Proposal(NAME, tuple(Seat(None, reason="there is no other part to fit it to") for _ in scene.parts))
-        scans = prepare([part.points for part in scene.parts])
-        search = Search(Cracks(scans))
-        search.run()
-        search.review()
+        clouds = [part.points for part in scene.parts]
+        scans, search = searched(clouds, ZOOMS[0])
+        for zoom in ZOOMS[1:]:
+            if not worth_another_look(search):
+                break
+            scans, search = searched(clouds, zoom, (scans, search))
         return proposal_of(scene.labels, scans, search, self.settings.anchor)
+
+
+def searched(
+    clouds: list[np.ndarray], zoom: float, earlier: tuple[Scans, Search] | None = None
+) -> tuple[Scans, Search]:
+    scans = prepare(clouds, zoom=zoom)
+    search = Search(Cracks(scans))
+    if earlier:
+        poses = earlier[1].layout.poses.copy()
+        poses[:, :3, 3] *= earlier[0].spacing / scans.spacing
+        search.resume(sure_links(earlier[1], KEPT), poses)
+    search.run()
+    search.review()
+    return scans, search
+
+
+def sure_links(search: Search, least: float = SURE) -> list[Link]:
+    return [link for link, chance in zip(search.links, confidences(search.links)) if chance >= least]
+
+
+def worth_another_look(search: Search) -> bool:
+    """Something has been joined, so these are broken pieces; and more than crumbs are left over."""
+    links, sizes = sure_links(search), search.layout.sizes
+    groups = np.sort(np.bincount(groups_of(links, len(sizes)), sizes))
+    return bool(links) and len(groups) > 1 and groups[-2] > CRUMB * sizes.sum()
 
 
 def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: int) -> Proposal:
     """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
     layout, links = search.layout, search.links
-    chances = confidences(links, weights.load("confidence")["cues"])
-    sides = groups_of([link for link, chance in zip(links, chances) if chance >= SURE], len(labels))
+    chances = confidences(links)
+    sides = groups_of(sure_links(search), len(labels))
     groups = [np.flatnonzero(sides == side) for side in np.flatnonzero(np.bincount(sides) > 1)]
     groups.sort(key=lambda members: (all(labels[i] != clamped for i in members), -layout.sizes[members].sum()))
     if groups:

@@ -26,9 +26,9 @@ GLANCE = 8000  # points of a piece from which its area is judged
 CELL = 0.6  # spacings: points closer than this are averaged
 SITE_GAP = 0.72  # spacings between the samples that are kept
 KEY_GAP = 2.0  # spacings between keys, the samples that get a descriptor
-SEAM_KEY_GAP = 1.6
+SEAM_KEY_GAP = 1.6  # closer along an edge, which has few
 STRAY = 4.5  # spacings: a point with fewer than five others this near is not on the surface
-NEIGHBOURS = 20
+NEIGHBOURS, NEAREST = 20, 12  # samples that the polisher sees, and that later stages do
 ON_SEAM = 0.4  # the chance from which a sample counts as on the skin's edge
 
 
@@ -40,7 +40,7 @@ class Scan:
     samples: Polished
     bends: np.ndarray  # (N,) mean curvature, positive in a hollow
     roughness: np.ndarray  # (N,) what a quadric cannot explain, noise included
-    neighbours: np.ndarray  # (N, 12) rows, itself first
+    neighbours: np.ndarray  # (N, NEAREST) rows, itself first
     keys: int
 
     @property
@@ -74,8 +74,9 @@ class Surfaces:
     noise: float
 
 
-def prepare(clouds: Sequence[np.ndarray], folder: Path = weights.FOLDER) -> Scans:
-    surfaces, polisher = surfaces_of(clouds), weights.load("polish", folder)
+def prepare(clouds: Sequence[np.ndarray], folder: Path = weights.FOLDER, zoom: float = 1.0) -> Scans:
+    """With a zoom above 1, the spacing is taken as that much finer than it is, and fewer points are merged."""
+    surfaces, polisher = surfaces_of(clouds, zoom), weights.load("polish", folder)
 
     def work(i: int) -> Scan:
         return scan_of(surfaces.pieces[i], surfaces.frames[i], surfaces.noise, polisher)
@@ -83,10 +84,10 @@ def prepare(clouds: Sequence[np.ndarray], folder: Path = weights.FOLDER) -> Scan
     return Scans(in_parallel(work, range(len(clouds))), surfaces.spacing, surfaces.noise)
 
 
-def surfaces_of(clouds: Sequence[np.ndarray]) -> Surfaces:
+def surfaces_of(clouds: Sequence[np.ndarray], zoom: float = 1.0) -> Surfaces:
     frames = [principal_frame(cloud) for cloud in clouds]
     local = [moved(frame, cloud) for cloud, frame in zip(clouds, frames)]
-    spacing = common_spacing(local)
+    spacing = common_spacing(local) / zoom
     surfaces = in_parallel(lambda cloud: evened(cloud / spacing), local)
     return Surfaces(surfaces, frames, spacing, noise_of(surfaces))
 
@@ -111,7 +112,7 @@ def area_and_count(cloud: np.ndarray) -> tuple[float, float]:
     """A piece's area, and how many distinct points it has."""
     drawn = Surface(cloud).sample(GLANCE)
     glance = Surface(cell_means(drawn, 1e-6 * np.ptp(drawn[:, 0])))
-    k = min(13, len(glance))
+    k = min(NEAREST + 1, len(glance))
     squares = nearest(glance.tree, glance.sample(600), k)[0][:, -1] ** 2
     each = np.pi * np.minimum(squares, 4 * np.median(squares)).mean() / (k - 1)
     return each * len(glance), len(cloud) * len(glance) / len(drawn)
@@ -141,7 +142,7 @@ def draft_of(surface: Surface, noise: float) -> Draft:
     rows = nearest(tree_of(sites), sites, min(NEIGHBOURS, len(sites)))[1]
     rows = np.ascontiguousarray(rows[:, np.arange(NEIGHBOURS) % rows.shape[1]])
     smooth = sites + fit.normals * fit.offsets[:, None]
-    normals = turned_outward(smooth, fit.normals, np.ascontiguousarray(rows[:, :12]), 1.15)
+    normals = turned_outward(smooth, fit.normals, np.ascontiguousarray(rows[:, :NEAREST]), 1.15)
     signs = np.einsum("ij,ij->i", normals, fit.normals)
     return Draft(np.c_[sites, normals, signs * fit.offsets, signs * fit.bends, fit.residuals], rows, noise)
 
@@ -154,10 +155,8 @@ def scan_of(surface: Surface, frame: np.ndarray, noise: float, polisher: dict[st
         rows = np.flatnonzero(kind)[np.argsort(-merit[kind])]
         is_key[rows[spread_out(samples.points[rows], gap)]] = True
     order = np.argsort(~is_key, kind="stable")
-    samples, neighbours = (
-        Polished(*(column[order] for column in samples)),
-        order.argsort()[draft.neighbours[order, :12]],
-    )
+    samples = Polished(*(column[order] for column in samples))
+    neighbours = order.argsort()[draft.neighbours[order, :NEAREST]]
     return Scan(frame, samples, draft.table[order, 7], draft.table[order, 8], neighbours, int(is_key.sum()))
 
 

@@ -29,7 +29,15 @@ class Search:
         self.pool: dict[tuple[int, int], list[Join]] = {}  # by the two groups, best first
         self.offers: dict[tuple[int, int], Link] = {}  # of the best
         self.links: list[Link] = []
+        self.inherited = 0  # links
         self.refined_at = np.ones(len(fitter.sizes))  # by group, its number of pieces then
+
+    def resume(self, links: list[Link], poses: np.ndarray) -> None:
+        """Start from another search's links, and its poses in this one's spacings."""
+        self.links, self.inherited = list(links), len(links)
+        self.layout = Layout(self.layout.sizes, groups_of(links, len(poses)), poses)
+        for group in np.flatnonzero(np.bincount(self.layout.groups) > 1):
+            self.fitter.tighten(self.layout, np.flatnonzero(self.layout.groups == group))
 
     def run(self) -> None:
         asked = None
@@ -125,7 +133,7 @@ class Search:
     def review(self) -> None:
         """Judge each doubtful link again, now with all that has since come to lie on its two sides."""
         for index, link in enumerate(self.links):
-            if link.margin < CERTAIN:
+            if index >= self.inherited and link.margin < CERTAIN:
                 sides = groups_of([other for other in self.links if other is not link], len(self.layout.groups))
                 apart = Layout(self.layout.sizes, sides, self.layout.poses)
                 mover, holder = sorted((link.mover, link.holder), key=apart.group_sizes().__getitem__)
