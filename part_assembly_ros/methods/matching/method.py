@@ -101,4 +101,5 @@ def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: 
         else:
             seats.append(Seat(None, reason=reasons.get(piece, ALONE)))
     notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
-    return Proposal(NAME, tuple(seats), notes=notes)
+    # The seats are fitted to the contact itself and judged for overlap. Pushing them apart would only open the cracks.
+    return Proposal(NAME, tuple(seats), designed=True, notes=notes)
