@@ -97,10 +97,10 @@ def _sightings(points: np.ndarray, views: np.ndarray, pixel: float) -> np.ndarra
             cell = int((x + radius) / pixel) * side + int((y + radius) / pixel)
             if foremost[cell] < 0 or heights[i] > heights[foremost[cell]]:
                 foremost[cell] = i
-        for i in foremost:
-            if i >= 0:
+        for row in foremost:
+            if row >= 0:
                 for k in range(3):
-                    seen[i, k] += view[2, k]
+                    seen[row, k] += view[2, k]
     return seen
 
 

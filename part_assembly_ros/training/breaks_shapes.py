@@ -75,7 +75,9 @@ def stone(rng: np.random.Generator) -> np.ndarray:
 def statue(rng: np.random.Generator) -> np.ndarray:
     """Lumps and blocks grown together."""
     lumps = [
-        Ellipsoid(rng.uniform(-0.4, 0.4, 3), random_axes(rng), rng.uniform(0.15, 0.55, 3)).distance(rng.choice([2, 8]))
+        Ellipsoid(rng.uniform(-0.4, 0.4, 3), random_axes(rng), rng.uniform(0.15, 0.55, 3)).distance(
+            int(rng.choice([2, 8]))
+        )
         for _ in range(rng.integers(4, 9))
     ]
     return np.min([*lumps, Ellipsoid(np.zeros(3), np.eye(3), np.array([0.8, 0.35, 0.35])).distance()], axis=0)

@@ -86,7 +86,7 @@ class Cracks:
             if room[both].max() > 0:
                 chosen.append(i)
             room[both] -= 1
-        relative = layout.relative(*pieces[chosen].T, motions.reshape(-1, 4, 4)[chosen])
+        relative = layout.relative(pieces[chosen], motions.reshape(-1, 4, 4)[chosen])
         return [Join(a, b, motion) for (a, b), motion in zip(pieces[chosen].tolist(), relative)]
 
     def judge(self, layout: Layout, joins: list[Join]) -> list[Join]:
@@ -104,7 +104,7 @@ class Cracks:
         totals = [np.bincount(layout.groups, area)[layout.groups][pairs] for area in self.extents]
         evidence = features(sums[kept], np.c_[np.log(np.hstack(totals)), np.full(len(pairs), self.noise)])
         odds = self.odds(evidence)
-        relative = layout.relative(*pairs.T, motions[kept])
+        relative = layout.relative(pairs, motions[kept])
         sites = moved(inverse(layout.poses[pairs[:, 1]]), contact_centres(sums[kept])[:, None])
         columns = relative, odds.tolist(), evidence, sites, edge_shares(sums[kept]).tolist()
         return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), *columns)]

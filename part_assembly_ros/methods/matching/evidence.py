@@ -18,9 +18,8 @@ from .fragments import (
     Fragments,
     gather,
     relate,
-    sample_near,
 )
-from .meeting import Edges, Faces, Skins, Vector, bell, dot, edges, faces, placed, skins, turned, vector
+from .meeting import Edges, Faces, Skins, Vector, bell, dot, edges, faces, partner, placed, skins, turned, vector
 
 # Where each kind of sum begins. Most are taken at several tolerances, in spacings, and the judge learns which count.
 NEAR, SUNK, DOUBLED, FACING, CONTACT, RELIEF, SEAM, EDGES, KINSHIP = 0, 3, 9, 12, 17, 27, 33, 42, 53
@@ -41,7 +40,8 @@ def add_kinship(pieces: Fragments, i: int, j: int, weight: float, sums: np.ndarr
         alike, mine, theirs = np.float32(0), pieces.signatures[pieces.key_of[i]], pieces.signatures[pieces.key_of[j]]
         for k in range(0, len(mine), 2):
             alike += mine[k] * theirs[k] - mine[k + 1] * theirs[k + 1]
-        add(sums, 0, weight, (1.0, max(0.0, alike - 0.3), 3 * max(0.0, alike - 0.6), 8 * max(0.0, alike - 0.8)))
+        over = float(alike)
+        add(sums, 0, weight, (1.0, max(0.0, over - 0.3), 3 * max(0.0, over - 0.6), 8 * max(0.0, over - 0.8)))
 
 
 @lean
@@ -95,9 +95,7 @@ def tally(
     """Add what some samples find at piece b, whose pose in the joined group is `pose`."""
     samples = pieces.samples
     for row in rows:
-        i = np.int64(row)
-        place = placed(b_from_a, vector(samples, i, 0))
-        j = sample_near(pieces, b, place[0], place[1], place[2])
+        i, j, place = partner(pieces, row, b, b_from_a)
         if j < 0:
             continue
         face = faces(samples, i, j, b_from_a, place)

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from ...geometry.jit import kernel
 from ...geometry.rigid import carrying, moved
-from .fragments import MOST_ROWS, Fragments, gather, relate, sample_near
+from .fragments import MOST_ROWS, Fragments, gather, relate
 from .layout import Layout
-from .meeting import faces, placed, vector
+from .meeting import faces, partner
 from .settle import add_contact
 
 DAMPING = 0.5  # the weight, in samples, that holds each piece where it is
@@ -67,11 +67,10 @@ def cover(pieces: Fragments, poses: np.ndarray, pairs: np.ndarray, free: np.ndar
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
         relate(poses[b], still, poses[a], b_from_a)
-        for i in rows[: gather(pieces, a, b, b_from_a, np.bool_(True), rows)]:
-            place = placed(b_from_a, vector(pieces.samples, i, 0))
-            j = sample_near(pieces, b, place[0], place[1], place[2])
+        for row in rows[: gather(pieces, a, b, b_from_a, np.bool_(True), rows)]:
+            i, j, place = partner(pieces, row, b, b_from_a)
             if j >= 0:
-                face = faces(pieces.samples, np.int64(i), j, b_from_a, place)
+                face = faces(pieces.samples, i, j, b_from_a, place)
                 # A key round the corner from a mated face may itself be free.
                 if face.aside + face.height**2 < (1.5 if abs(face.opposed) < 0.5 else 3.0):
                     free[pieces.key_of[i]] = False

@@ -52,9 +52,9 @@ class Layout:
         relative = np.array([join.holder_from_mover for join in joins]).reshape(-1, 4, 4)
         return self.poses[holders] @ relative @ inverse(self.poses[movers])
 
-    def relative(self, movers: np.ndarray, holders: np.ndarray, motions: np.ndarray) -> np.ndarray:
-        """The converse of `motions`."""
-        return inverse(self.poses[holders]) @ motions @ self.poses[movers]
+    def relative(self, pairs: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        """The converse of `motions`, for (J, 2) movers and holders."""
+        return inverse(self.poses[pairs[:, 1]]) @ motions @ self.poses[pairs[:, 0]]
 
     def merge(self, join: Join) -> None:
         moving = self.members(join.mover)

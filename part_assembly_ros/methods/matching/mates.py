@@ -81,7 +81,7 @@ def _turn(
     own: np.ndarray,
     others: np.ndarray,
     signs: np.ndarray,
-    hand: float,
+    hand: np.float32,
     waves: np.ndarray,
     scores: np.ndarray,
 ) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from ...geometry.jit import inlined
 from ...geometry.lean import lean
 from ...geometry.rigid import move_xyz, turn_xyz
-from .fragments import EDGE_POINT, EDGE_TANGENT, NORMAL, SKIN_NORMAL, SKIN_POINT
+from .fragments import EDGE_POINT, EDGE_TANGENT, NORMAL, SKIN_NORMAL, SKIN_POINT, Fragments, sample_near
 
 Vector = tuple[float, float, float]
 EDGE_REACH = 2.0  # spacings along an edge; a sample that is farther from its partner is past the edge's end
@@ -71,6 +71,13 @@ def bell(residual: float, scale: float) -> float:
     """Geman and McClure's robust weight: 1 at zero, a quarter at `scale`."""
     root = scale * scale / (scale * scale + residual * residual)
     return root * root
+
+
+@lean
+def partner(pieces: Fragments, row: int, b: int, b_from_a: np.ndarray) -> tuple[int, int, Vector]:
+    """A sample as i, piece b's sample j nearest to it or -1, and i's place."""
+    place = placed(b_from_a, vector(pieces.samples, row, 0))
+    return row + 0, sample_near(pieces, b, place[0], place[1], place[2]), place  # the sum widens the row's type
 
 
 @lean

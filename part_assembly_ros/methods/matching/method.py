@@ -90,7 +90,9 @@ def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: 
     main = groups[0] if groups else layout.members(links[chances.argmax()].holder)
     anchor = int(main[layout.sizes[main].argmax()])
     names = [", ".join(str(labels[i]) for i in members) for members in groups[1:]]
-    reasons = {i: f"it belongs to another group, {name}" for name, members in zip(names, groups[1:]) for i in members}
+    reasons = {
+        int(i): f"it belongs to another group, {name}" for name, members in zip(names, groups[1:]) for i in members
+    }
     poses, seats = layout.poses.copy(), []
     poses[:, :3, 3] *= scans.spacing
     for piece, (scan, chance) in enumerate(

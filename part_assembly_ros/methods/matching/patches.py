@@ -86,12 +86,12 @@ def _patches(samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs
                 sums[s + ONE, r + ONE, side, c] += ahead * outward * value
         for sector in range(SECTORS):
             for cell in range(2 * RINGS):
-                ring, side = cell // 2, cell % 2
+                band, kind = cell // 2, cell % 2
                 if sector < 2:
                     for c in range(CHANNELS):
-                        sums[sector, ring, side, c] += sums[SECTORS + sector, ring, side, c]
-                mass = sums[sector, ring, side, 0]
-                result[sector, key, cell * CHANNELS] = np.sqrt(mass / (1 + 2 * ring))
+                        sums[sector, band, kind, c] += sums[SECTORS + sector, band, kind, c]
+                mass = sums[sector, band, kind, 0]
+                result[sector, key, cell * CHANNELS] = np.sqrt(mass / (1 + 2 * band))
                 for c in range(1, CHANNELS):
-                    result[sector, key, cell * CHANNELS + c] = sums[sector, ring, side, c] / (mass + 0.2)
+                    result[sector, key, cell * CHANNELS + c] = sums[sector, band, kind, c] / (mass + 0.2)
     return result

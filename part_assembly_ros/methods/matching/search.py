@@ -100,7 +100,8 @@ class Search:
         if len(members) >= GROWTH * self.refined_at[group]:
             self.fitter.tighten(layout, members)
             self.refined_at[group] = len(members)
-        unchanged, changed = [], []
+        unchanged: list[Join] = []
+        changed: list[Join] = []
         for found in self.by_pair(joins).values():
             found = self.distinct(found)
             for kept, meets in zip(found, self.meet_other_half(found, earlier)):

@@ -10,8 +10,8 @@ from ...geometry.icp import add_plane, take_step
 from ...geometry.jit import kernel
 from ...geometry.lean import lean
 from ...geometry.normals import tangents
-from .fragments import CRACK, EDGE, MOST_ROWS, OWN_EDGE, SKIN, SKIN_NORMAL, Fragments, gather, relate, sample_near
-from .meeting import Vector, bell, dot, edges, faces, mix, placed, skins, turned, vector
+from .fragments import CRACK, EDGE, MOST_ROWS, OWN_EDGE, SKIN, SKIN_NORMAL, Fragments, gather, relate
+from .meeting import Vector, bell, dot, edges, faces, mix, partner, placed, skins, turned, vector
 
 # Robust scales in spacings, one for each step. The samples in reach are gathered anew for each row.
 SCHEDULE = np.array([[2.5, 2.0, 1.6], [1.3, 1.0, 0.8], [0.7, 0.6, 0.5], [0.5, 0.45, 0.4]])
@@ -54,9 +54,7 @@ def add_contact(
     samples = pieces.samples
     touching = sunk = on_edges = overlap = 0.0
     for row in rows:
-        i = np.int64(row)
-        place = placed(b_from_a, vector(samples, i, 0))
-        j = sample_near(pieces, b, place[0], place[1], place[2])
+        i, j, place = partner(pieces, row, b, b_from_a)
         if j < 0:
             continue
         face = faces(samples, i, j, b_from_a, place)

@@ -25,4 +25,4 @@ def in_batches(work: Callable[[int], None], count: int) -> None:
         for index in range(count):
             work(index)
     else:
-        in_parallel(lambda start: [work(index) for index in range(start, count, MOST_THREADS)], range(MOST_THREADS))
+        in_parallel(lambda start: list(map(work, range(start, count, MOST_THREADS))), range(MOST_THREADS))
