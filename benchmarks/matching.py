@@ -40,8 +40,8 @@ def trial(pieces, rng):
 
 def growth():
     print("pieces  correct  wall s  CPU s  peak MB")
-    for count in 4, 12, 25, 50, 100:
-        pieces = broken_object(count, "stone", count, points=POINTS_A_PIECE * count)
+    for count in 4, 12, 25, 50, 110:  # a few of the cells come out empty
+        pieces = broken_object(count, "stone", count, points=POINTS_A_PIECE * count, inequality=0.0)
         right, confidences, wall, cpu = trial(pieces, np.random.default_rng(0))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{len(pieces):6} {np.mean(right & (confidences >= SURE)):8.0%} {wall:7.2f} {cpu:6.2f} {peak:8.0f}")
