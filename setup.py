@@ -28,7 +28,12 @@ setup(
         "scipy>=1.8",
         "torch>=2.4",
         "tqdm",
-        "trimesh>=4.5",
+        "trimesh>=4.10.1",
+        # What trimesh needs for text in any encoding, 3MF and textures.
+        "charset-normalizer",
+        "lxml",
+        "networkx",
+        "pillow>=9.1",
     ],
     extras_require={"step": ["cascadio"], "test": ["pytest", "hypothesis"]},
     entry_points={

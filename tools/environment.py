@@ -202,8 +202,13 @@ def with_built_package(prefix: Path, variables: dict[str, str]) -> dict[str, str
     shared_files = sorted([*ROOT.glob("launch/*.py"), *ROOT.glob("config/*")])
     folders = ["--paths", ROOT, "--build-base", workspace / "build", "--install-base", install]
     colcon = [python, "-m", "colcon", "--log-base", workspace / "log", "build", "--symlink-install", *folders]
-    quiet = {**variables, "PYTHONWARNINGS": "ignore"}
-    step(workspace, (manifests, shared_files), "building the package with colcon", lambda: call(*colcon, env=quiet))
+
+    def build() -> None:
+        done = subprocess.run(list(map(str, colcon)), capture_output=True, text=True, env=variables)
+        if done.returncode:
+            raise SetupError(f"colcon said:\n{done.stdout}{done.stderr}")
+
+    step(workspace, (manifests, shared_files), "building the package with colcon", build)
 
     dump = '. "$1" >&2 && exec "$2" -S -c "import json, os; print(json.dumps(dict(os.environ)))"'
     words = ["/bin/sh", "-c", dump, "sh", str(install / "local_setup.sh"), str(python)]

@@ -17,7 +17,11 @@ def main(words: list[str] | None = None) -> int:
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.declare(subparser)
         subparser.set_defaults(run=command.run)
-    arguments = parser.parse_args(words)
+    words = sys.argv[1:] if words is None else words
+    if words and words[0] in commands.choices:  # files may come before, between or after the flags
+        arguments = commands.choices[words[0]].parse_intermixed_args(words[1:])
+    else:
+        arguments = parser.parse_args(words)
     try:
         arguments.run(arguments)
     except (InputError, OSError) as error:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .box import UNIT_CORNERS
 from .jit import inlined, kernel
+from .neighbours import nearest
 from .rigid import inverse, move_xyz, moved
 from .solid import CONSULTED, Solid, signed_distance, solid_of
 from .surface import Surface
@@ -59,6 +60,14 @@ def gap(a: Body, b: Body, reach: float = np.inf) -> tuple[float, np.ndarray]:
     reverse, other_way = _closest(b.solid.probes, a.inverse @ b.pose, a.solid, distance)
     way = -a.pose[:3, :3] @ other_way if reverse < distance else b.pose[:3, :3] @ way
     return min(distance, reverse), way / (np.linalg.norm(way) + 1e-300)
+
+
+def point_gap(a: Body, b: Body, reach: float) -> float:
+    """The distance between their nearest points, up to `reach`. The true gap lies between `gap` and this."""
+    points = moved(b.inverse, a.points)
+    return float(
+        nearest(b.solid.tree, points[(np.abs(points) < b.solid.half + reach).all(1)], 1, reach)[0].min(initial=reach)
+    )
 
 
 def facing(a: Body, b: Body, reach: float) -> np.ndarray:

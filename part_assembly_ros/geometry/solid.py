@@ -26,6 +26,7 @@ SMALLEST_BALL = 2.5  # point spacings: a smaller one could be slipping through a
 WIDEST_GAP = 2.0  # point spacings: no place on the surface is farther from a point
 AHEAD = 0.4  # the mean cosine between the normals and the ways to a query, from which it is plainly outside
 ROUGHNESS = 0.2  # point spacings by which a surface may bulge between its points
+RIM = 0.5  # point spacings: a place on a face is hardly ever this far to one side of all its nearest points
 FILLED = 0.9  # of a box's edge that must be within the solid for the part to reach it
 EDGE_PROBES = np.array(
     [
@@ -107,13 +108,15 @@ def signed_distance(
                 distance = power / (1 + np.sqrt(max(1 - bend * power, 0.0)))
                 if distance > best:
                     best, u, v, w = distance, p, q, r
-    if ahead > AHEAD * CONSULTED:  # in a nook too small for a ball, yet plainly in front of the points
-        length, clear = np.sqrt(mx * mx + my * my + mz * mz) + 1e-300, np.inf
-        for j in rows[: len(solid.points)]:
-            dx, dy, dz = x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
-            clear = min(clear, (dx * mx + dy * my + dz * mz) / length)
-        if clear - ROUGHNESS * solid.spacing > best:
-            best, u, v, w = clear - ROUGHNESS * solid.spacing, mx, my, mz
+    length, clear = np.sqrt(mx * mx + my * my + mz * mz) + 1e-300, np.inf  # how far it is off its neighbours' hull
+    for j in rows[: len(solid.points)]:
+        dx, dy, dz = x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
+        clear = min(clear, (dx * mx + dy * my + dz * mz) / length)
+    # In a nook too small for a ball, yet plainly in front of the points; or level with a face, but past its rim.
+    in_front, past_rim = ahead > AHEAD * CONSULTED, clear > RIM * solid.spacing and -best < 0.5 * clear
+    least = clear - (ROUGHNESS if in_front else RIM / 2) * solid.spacing
+    if (in_front or past_rim) and least > best:
+        best, u, v, w = least, mx, my, mz
     j, closest = rows[0], np.sqrt(squared[0])
     beyond = closest - WIDEST_GAP * solid.spacing
     # Far from every point yet only just under a plane: that is beside the part, as in the opening of a frame.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.contact import Body
+from ..geometry.contact import Body, point_gap
 from ..geometry.rigid import motion_of
 from ..geometry.scatter import scatter
 from ..methods.protocol import Proposal
@@ -15,10 +15,12 @@ from ..settings import Settings
 from .separation import gaps, groups, pulled_in, separated
 from .tolerances import Tolerances
 
-ATTEMPTS = 3  # gaps are estimates, so pulling in can undo a little of the separation
+SCATTERED = 0.4  # point spacings between the nearest points of two faces that touch
+ATTEMPTS = 4  # gaps are estimates, so pulling in can undo a little of the separation
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
+LOOSE_FIT = 0.004  # what separating may leave of a contact, beyond touching
 DESIGNED_GAP = 0.03  # drawings leave out fasteners, so their parts may be this far apart and still joined
 
 
@@ -70,7 +72,7 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
 
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
-    reach = limits.touch + DESIGNED_GAP * limits.diagonal * proposal.designed
+    reach = limits.touch + (DESIGNED_GAP if proposal.designed else LOOSE_FIT) * limits.diagonal
     found = gaps(bodies, 1.01 * reach)
     kept: list[int] = []
     for row in sorted(range(len(members)), key=lambda row: -bodies[row].area):
@@ -90,16 +92,21 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
 
     found, bodies = found[np.ix_(kept, kept)], [bodies[row] for row in kept]
     motions = [motion_of(translation=shifts[row]) @ seats[members[row]] for row in kept]
-    touching = contacts(found, bodies, limits.touch)
+    touching = contacts(found, bodies, limits, reach)
     return Verdicts(
         Joined([members[row] for row in kept], bodies, motions, found, touching, limits), confidences, reasons
     )
 
 
-def contacts(found: np.ndarray, bodies: list[Body], touch: float) -> np.ndarray:
-    """The pairs that touch, and as few of the narrowest wider gaps as it takes to connect all the parts."""
-    touching = (found <= touch) & ~np.eye(len(found), dtype=bool)
+def contacts(found: np.ndarray, bodies: list[Body], limits: Tolerances, reach: float) -> np.ndarray:
+    """The pairs that surely touch, and as few of the likeliest others as it takes to connect all the parts."""
+    doubt = np.full(found.shape, np.inf)
+    for i, j in np.argwhere(np.triu(found <= reach, 1)):
+        spacing = min(bodies[i].solid.spacing, bodies[j].solid.spacing)
+        apart = point_gap(bodies[i], bodies[j], limits.touch + DESIGNED_GAP * limits.diagonal) - SCATTERED * spacing
+        doubt[i, j] = doubt[j, i] = found[i, j] if found[i, j] < -limits.touch else max(found[i, j], apart)
+    touching = doubt <= limits.touch
     while (group := groups(touching, bodies)[0]).any():
-        across = np.where(group[:, None] != group, found, np.inf)
-        touching |= across <= across.min() + touch
+        across = np.where(group[:, None] != group, np.minimum(doubt, limits.diagonal), np.inf)
+        touching |= across <= across.min() + limits.touch / 4
     return touching

@@ -15,7 +15,7 @@ from .order import Disassembly, Step, Surroundings
 from .site import free_site
 from .stance import Stance, stances
 
-STANCES_TRIED = 3  # while some part has no clear approach
+STANCES_TRIED = 6  # while some part has no clear approach
 ELBOW_ROOM = 0.03  # of the diagonal, kept free beyond the approaches
 CLUTTER_POINTS = 20_000
 UP = np.array([0.0, 0.0, 1.0])

@@ -12,9 +12,10 @@ from ..geometry.normals import VIEWS
 from .stance import Stance
 from .tolerances import Tolerances
 
-LEEWAY = 0.8  # of the tolerance for sinking: what a sliding part may scrape beyond its overlap at rest
+LEEWAY = 1.2  # of the tolerance for sinking: what a sliding part may scrape beyond its overlap at rest
 SCOUTS = 80  # probes that look along the whole way out, beyond the approach
 SPHERE = np.unique(VIEWS.reshape(-1, 3).round(6), axis=0)
+FREE = 0.03  # mean squared cosine against the contacts' normals, below which a way does not press on them
 OBLIQUE_TRIES = 4
 
 
@@ -90,8 +91,10 @@ class Disassembly:
         return None
 
     def ways(self, part: int, others: list[int], up: np.ndarray) -> Iterator[np.ndarray]:
-        """From above; along the part's and its neighbours' axes, the steepest first; then away from its contacts."""
-        yield up
+        """From above, or along its own or its neighbours' axes, the steepest first; then away from its contacts."""
+        if not others:
+            yield up
+            return
         mates = [other for other in others if self.touching[part, other]]
         normals = np.vstack([np.empty((0, 3)), *(self.contact(part, other) for other in mates)])
         axes = np.vstack([self.bodies[i].pose[:3, :3].T for i in (part, *mates[:2])] + [np.eye(3)])
@@ -107,8 +110,9 @@ class Disassembly:
         level = oblique[oblique @ up > -1e-6]
         level = level[np.argsort(resistance(level) - 1e-4 * level @ (up + pressure))[:OBLIQUE_TRIES]]
         oblique = oblique[np.argsort(resistance(oblique))[:OBLIQUE_TRIES]]
-        tried = [up]
-        for way in [*straight[resistance(straight) < 0.5], *level, *oblique]:
+        straight = np.vstack([up, straight])
+        resisted, tried = resistance(straight), [np.zeros(3)]
+        for way in [*straight[resisted < FREE], *straight[(resisted >= FREE) & (resisted < 0.5)], *level, *oblique]:
             if max(way @ earlier for earlier in tried) < 1 - 1e-5:
                 tried.append(way)
                 yield way

@@ -96,7 +96,7 @@ def groups(touching: np.ndarray, bodies: Sequence[Body]) -> tuple[np.ndarray, in
 def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float) -> list[Body]:
     """Join the groups, the nearest two first, by moving the smaller; none moves that is beyond `farthest`.
 
-    No move is longer than the narrowest gap between groups, so none can make parts overlap.
+    No move is longer than the narrowest gap between groups, so none runs into a third.
     """
     bodies, rest = list(bodies), max(limits.keep, 0) + limits.touch / 8
     group = groups(gaps(bodies, 2 * limits.touch) <= limits.touch, bodies)[0]
@@ -112,9 +112,14 @@ def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float) -> li
         if pair is None:
             break
         members = np.flatnonzero(group == group[pair[0]])
+        mover, met, move = bodies[pair[0]], bodies[pair[1]], -max(nearest - rest, 0) * way
+        # At a rim the estimated gap can jump; then go only as far as is clear.
+        share = next(
+            s for s in np.linspace(1, 0, 9) if not s or gap(mover.shifted(s * move), met, limits.keep)[0] >= limits.keep
+        )
         for i in members:
-            bodies[i] = bodies[i].shifted(-max(nearest - rest, 0) * way)
+            bodies[i] = bodies[i].shifted(share * move)
             centres[i] = bodies[i].pose[:3, 3]
-        if gap(bodies[pair[0]], bodies[pair[1]], limits.touch)[0] < (rest + limits.touch) / 2:
+        if not share or gap(bodies[pair[0]], met, limits.touch)[0] < (rest + limits.touch) / 2:
             group[members] = group[pair[1]]
     return bodies

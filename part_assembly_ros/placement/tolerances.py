@@ -16,7 +16,7 @@ STEP = 0.005  # at which a move is checked; no board is much thinner
 APPROACH = 0.1
 SPARSE = 0.007  # from this point spacing on, a part's corners reach noticeably beyond its points
 
-CORNERS = 0.2  # of the spacing beyond SPARSE: the room that is left for them
+CORNERS = 0.4  # of the spacing beyond SPARSE: the room that is left for them
 NOISE_REACH = 4.0  # deviations by which the outliers of two flush faces seem to overlap
 
 
@@ -38,7 +38,7 @@ class Tolerances:
         diagonal = float(np.linalg.norm(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0)))
         slack = max(SINKING * diagonal, NOISE_REACH * noise)
         spacing = np.average([body.solid.spacing for body in bodies], weights=[body.area for body in bodies])
-        unseen = min(CORNERS * max(spacing - SPARSE * diagonal, 0), TOUCHING * diagonal / 2)
+        unseen = min(CORNERS * max(spacing - SPARSE * diagonal, 0), 0.9 * TOUCHING * diagonal)
         keep = clearance - NOISE_REACH * noise if clearance else unseen - slack
         return cls(
             diagonal,

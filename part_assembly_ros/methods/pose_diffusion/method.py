@@ -18,7 +18,7 @@ from .network import PoseNetwork
 from .sampler import Sampler
 
 NAME = "pose_diffusion"
-DRAWN_PARTS = 360
+DRAWN_PARTS = 440
 
 
 class PoseDiffusion:

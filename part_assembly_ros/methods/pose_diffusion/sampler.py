@@ -10,13 +10,14 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ...geometry.rigid import FLIPS
-from ..learning.consensus import Layout
+from ..learning.consensus import Layout, swappable
 from . import flow, lie
 from .kit import Kit
 from .network import Hint, Parts, PoseNetwork, Poses
 
 STEPS = 4  # for the same time, more samples of few steps agree on a better answer than few of many
 SPREAD = 0.8  # of the starting noise: a little under 1 favours the likelier assemblies
+WOBBLE = 0.04  # of the sizes that each sample is given: keeps the network from recalling one object that it has seen
 FLIP_ROUNDS = 3
 TIE = 0.3  # logits: flips this close look alike to the network, and the least turn decides among them
 
@@ -48,7 +49,14 @@ class Sampler:
         """`count` layouts of the boxes, whose flips are still arbitrary."""
         start = flow.noise((count, len(self.kit.sizes)), self.device, self.generator)
         start = Poses(SPREAD * start.centres, start.rotations)
-        end = flow.integrate(partial(self.network, self.network.encode(self.parts, hint)), start, steps)
+        parts = self.parts
+        if hint is None:
+            wobble = torch.randn(count, len(self.kit.sizes), 3, generator=self.generator).to(self.device)
+            sizes = parts.sizes * (WOBBLE * wobble[:, swappable(self.kit.sizes).argmax(1)]).exp()
+            parts = Parts(
+                sizes, *(x.expand(count, *x.shape[1:]) for x in (parts.shapes, parts.category, parts.together))
+            )
+        end = flow.integrate(partial(self.network, self.network.encode(parts, hint)), start, steps)
         return Layout(end.centres.cpu().double().numpy(), lie.matrix(end.rotations).cpu().double().numpy())
 
     @torch.inference_mode()

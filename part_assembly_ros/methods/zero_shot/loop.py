@@ -16,7 +16,7 @@ from .prior import ShapePrior
 
 CONTEXT = 256  # points from which the prior reads the shape
 STIFFNESS = 0.03  # holds a rod from spinning about itself, where the prior has nothing to say
-TETHER = 0.5  # share of each round's way that a part is drawn back towards its seat: the prior alone would drift
+TETHER = 0.4  # share of each round's way that a part is drawn back towards its seat: the prior alone would drift
 OVERLAPPING = 0.35  # share of a part's points inside another's box, above which it is pushed away
 STRAY = 0.12  # the gap to every other part, above which it is pulled in
 

@@ -33,6 +33,7 @@ FEWEST_POINTS = 16  # of a part
 RIVALS = 2  # single samples that go through the loop beside the consensus
 RIVAL_MARGIN = 0.6  # a rival wins only with this share of the consensus's error: the prior is a noisy judge
 CALM_TURN, CALM_SHIFT = np.radians(7), 0.08  # median corrections within the seater's own error, the second in radii
+TRUST, TRUSTED_OFFSET = 0.9, 0.12  # the most that the seen centres weigh, and the offset that halves it
 SAME_SIDE = 0.08  # relative difference within which two sides of a box may swap
 
 
@@ -83,6 +84,9 @@ class ZeroShot:
         axes = np.concatenate([answer.layout.axes[None], rivals.axes])
         if answer.rough is not None:
             axes = least_turned(axes, answer.rough.axes, kit.sizes)
+            # Where little was amiss, what was seen is about as good a witness as the seater.
+            off = np.median(np.linalg.norm(answer.rough.centres / unit - centres[0], axis=1))
+            centres += TRUST / (1 + (off / TRUSTED_OFFSET) ** 2) * (answer.rough.centres / unit - centres)
         seats = motion_of(axes, centres)
         if answer.rough is None or turns(answer.rough, Layout(centres[0], axes[0])).mean() > np.pi / 4:
             seats = right_way_round(seats, kit, loop)
