@@ -31,7 +31,8 @@ class Proposal:
     method: str
     seats: tuple[Seat, ...]
     upright: bool = False  # the assembly frame's z is the finished object's up
-    designed: bool = False  # the seats are a designer's: their overlaps and gaps are meant, and stay
+    designed: bool = False  # the seats are a designer's, or fitted to the contacts: their overlaps and gaps are meant, and stay
+    slides: bool = False  # though designed, the seats may have slid a little into each other
     notes: tuple[str, ...] = ()  # for the user, one sentence each
 
 

@@ -34,7 +34,7 @@ def seat_in_shape(shape: Shape, scene: Scene, metres: float, settings: Settings)
             cover.put(part, None)
     left = float(np.mean(cover.claims == 0))
     notes = (f"The parts leave {left:.0%} of the reference's surface uncovered.",) if left > UNCOVERED else ()
-    return Proposal("reference", tuple(seats), designed=True, notes=notes)
+    return Proposal("reference", tuple(seats), designed=True, slides=True, notes=notes)
 
 
 def seat(cover: Cover, part: int, metres: float) -> Seat:
