@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,8 @@ ATTEMPTS = 4  # gaps are estimates, so pulling in can undo a little of the separ
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
-LOOSE_FIT = 0.004  # what separating may leave of a contact, beyond touching
+LOOSE_FIT = 0.008  # beyond touching: at a sparse part's rim the gap cannot be closed, or measured, more finely
+EASING = 0.008  # the most that a seat in an unlabelled shape is shifted out of an overlap; a deeper one is by design
 DESIGNED_GAP = 0.03  # drawings leave out fasteners, so their parts may be this far apart and still joined
 
 
@@ -64,6 +65,10 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
     limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
     apart, bodies = settings.collision_free and (not proposal.designed or settings.clearance > 0), proposed
     sunk, bodies = limits.keep - limits.slack / 2, separated(bodies, limits) if apart else bodies
+    if settings.collision_free and proposal.slides and not apart:
+        eased = separated(bodies, replace(limits, keep=-limits.slack))
+        if max(np.abs(a.pose - b.pose).max() for a, b in zip(eased, bodies)) < EASING * limits.diagonal:
+            bodies = eased
     for _ in range(0 if proposal.designed else ATTEMPTS):
         bodies = pulled_in(bodies, limits, TRUSTED_SHIFT * limits.diagonal if least else np.inf)
         if not apart or (gaps(bodies, sunk) >= sunk).all():

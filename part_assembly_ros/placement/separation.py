@@ -88,9 +88,9 @@ def _evicted(bodies: list[Body], limits: Tolerances) -> list[Body]:
 
 
 def groups(touching: np.ndarray, bodies: Sequence[Body]) -> tuple[np.ndarray, int]:
-    """Each body's group of touching bodies, and the group with the most surface."""
+    """Each body's group of touching bodies, and the group of several with the most surface."""
     group = connected_components(touching, directed=False)[1]
-    return group, int(np.bincount(group, [body.area for body in bodies]).argmax())
+    return group, int((np.bincount(group, [body.area for body in bodies]) * (np.bincount(group) > 1)).argmax())
 
 
 def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float) -> list[Body]:
