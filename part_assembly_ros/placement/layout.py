@@ -16,6 +16,7 @@ from .site import free_site
 from .stance import Stance, stances
 
 STANCES_TRIED = 6  # while some part has no clear approach
+CURABLE = 2  # blocked parts; more than this interlock, whichever way is up
 ELBOW_ROOM = 0.03  # of the diagonal, kept free beyond the approaches
 CLUTTER_POINTS = 20_000
 UP = np.array([0.0, 0.0, 1.0])
@@ -40,7 +41,7 @@ def on_surface(scene: Scene, joined: Joined, surface: WorkSurface, upright: bool
             around = surroundings(scene, joined, surface, surface.pose @ site_from_assembly)
         steps = planner.steps(stance, around)
         options.append((sum(not step.approach.any() for step in steps), steps, site_from_assembly, radius, height))
-        if not options[-1][0]:
+        if not 0 < min(option[0] for option in options) <= CURABLE:
             break
     _, steps, site_from_assembly, radius, height = min(options, key=lambda option: option[0])
     if surface.is_site:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ LEEWAY = 1.2  # of the tolerance for sinking: what a sliding part may scrape bey
 SCOUTS = 80  # probes that look along the whole way out, beyond the approach
 SPHERE = np.unique(VIEWS.reshape(-1, 3).round(6), axis=0)
 FREE = 0.03  # mean squared cosine against the contacts' normals, below which a way does not press on them
+HOPELESS = 0.5  # and above which it is not worth a sweep
 OBLIQUE_TRIES = 4
 
 
@@ -44,6 +45,7 @@ class Disassembly:
         self.low, self.high = corners.min(1), corners.max(1)
         self.neighbours = [set(np.flatnonzero(row).tolist()) for row in touching]
         self.known: dict[tuple[int, int, bytes, bool], bool] = {}
+        self.known_ways: dict[tuple[int, tuple[int, ...], bytes], list[np.ndarray]] = {}
         self.contacts: dict[tuple[int, int], np.ndarray] = {}
 
     def steps(self, stance: Stance, around: Surroundings, built: Sequence[int] = ()) -> list[Step]:
@@ -90,12 +92,14 @@ class Disassembly:
                 return move
         return None
 
-    def ways(self, part: int, others: list[int], up: np.ndarray) -> Iterator[np.ndarray]:
+    def ways(self, part: int, others: list[int], up: np.ndarray) -> list[np.ndarray]:
+        mates = sorted(self.neighbours[part].intersection(others), key=others.index)
+        if (key := (part, tuple(mates), up.tobytes())) not in self.known_ways:
+            self.known_ways[key] = self.ways_past(part, mates, up) if others else [up]
+        return self.known_ways[key]
+
+    def ways_past(self, part: int, mates: list[int], up: np.ndarray) -> list[np.ndarray]:
         """From above, or along its own or its neighbours' axes, the steepest first; then away from its contacts."""
-        if not others:
-            yield up
-            return
-        mates = [other for other in others if self.touching[part, other]]
         normals = np.vstack([np.empty((0, 3)), *(self.contact(part, other) for other in mates)])
         axes = np.vstack([self.bodies[i].pose[:3, :3].T for i in (part, *mates[:2])] + [np.eye(3)])
         axes = np.vstack([axes, -axes])
@@ -111,11 +115,10 @@ class Disassembly:
         level = level[np.argsort(resistance(level) - 1e-4 * level @ (up + pressure))[:OBLIQUE_TRIES]]
         oblique = oblique[np.argsort(resistance(oblique))[:OBLIQUE_TRIES]]
         straight = np.vstack([up, straight])
-        resisted, tried = resistance(straight), [np.zeros(3)]
-        for way in [*straight[resisted < FREE], *straight[(resisted >= FREE) & (resisted < 0.5)], *level, *oblique]:
-            if max(way @ earlier for earlier in tried) < 1 - 1e-5:
-                tried.append(way)
-                yield way
+        resisted = resistance(straight)
+        ways = np.vstack([straight[resisted < FREE], straight[resisted >= FREE], level, oblique])
+        ways = ways[~np.triu(ways @ ways.T > 1 - 1e-5, 1).any(0)]
+        return list(ways[resistance(ways) < HOPELESS])
 
     def contact(self, part: int, other: int) -> np.ndarray:
         """The ways in which `other` pushes on `part`."""
