@@ -19,9 +19,7 @@ from .plan import SURE, Plan
 from .preparation.prepare import prepare
 from .preparation.work_surface import WorkSurface
 from .scene import Scene
-from .settings import Settings
-
-GUESSING = ("pose_diffusion", "zero_shot")  # asking for one of these by name asks for its best guess
+from .settings import GUESSING, Settings
 
 
 class Assembler:
@@ -62,7 +60,7 @@ class Assembler:
         if settings.anchor and settings.anchor not in scene.labels:
             raise InputError(f"anchor is {settings.anchor}, but the parts are {', '.join(map(str, scene.labels))}")
         proposal = self.propose(scene)
-        least = max(settings.min_confidence, 0 if settings.method in GUESSING else SURE)
+        least = max(settings.min_confidence, proposal.least, 0 if settings.method in GUESSING else SURE)
         placed = place(scene, proposal, surface, settings, least, [settings.anchor] if settings.anchor else [])
         seconds = time.perf_counter() - started
         return Plan(placed.parts, placed.order, proposal.method, seconds, proposal.notes, placed.warnings)

@@ -12,6 +12,7 @@ from typing import Any
 from .errors import InputError
 
 METHODS = ("auto", "pose_diffusion", "zero_shot", "matching", "reference")
+GUESSING = ("pose_diffusion", "zero_shot")  # asking for one of these by name asks for its best guess
 KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of labels"}
 
 

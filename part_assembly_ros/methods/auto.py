@@ -8,11 +8,12 @@ from functools import cache, partial
 from ..io.paths import resolve
 from ..plan import SURE
 from ..scene import Scene
-from ..settings import Settings
+from ..settings import GUESSING, Settings
 from . import create
 from .learning.categories import MOST_PARTS, PRIORS, category_named
 from .protocol import Proposal
 
+TRUSTED = 0.9  # the confidence, of a part and of the parts on average, from which a learned guess is acted on
 CONVINCING = 1 / 3  # of the parts: a method that is sure of this many has explained the scene
 
 
@@ -30,7 +31,8 @@ class Auto:
     def propose(self, scene: Scene) -> Proposal:
         proposals = []
         for name in self.names if len(scene.parts) <= MOST_PARTS else self.names[:1]:
-            proposals.append(self.method(name).propose(scene))
+            proposal = self.method(name).propose(scene)
+            proposals.append(guarded(proposal) if proposal.method in GUESSING else proposal)
             if sure_seats(proposals[-1]) >= max(2, CONVINCING * len(scene.parts)):
                 return proposals[-1]
         best = max(proposals, key=lambda proposal: (sure_seats(proposal), sum(s.confidence for s in proposal.seats)))
@@ -38,6 +40,12 @@ class Auto:
             return best
         tried = " and ".join(proposal.method for proposal in proposals)
         return replace(best, notes=(*best.notes, f"nothing to move: {tried} found no convincing way to join the parts"))
+
+
+def guarded(proposal: Proposal) -> Proposal:
+    """A learned confidence runs high on unfamiliar objects, and a doubtful part casts doubt on those around it."""
+    typical = sum(seat.confidence for seat in proposal.seats) / len(proposal.seats)
+    return replace(proposal, least=TRUSTED if typical >= TRUSTED else 1.0)
 
 
 def candidates(settings: Settings) -> list[str]:
@@ -55,4 +63,7 @@ def candidates(settings: Settings) -> list[str]:
 
 
 def sure_seats(proposal: Proposal) -> int:
-    return sum(seat.assembly_from_observed is not None and seat.confidence >= SURE for seat in proposal.seats)
+    return sum(
+        seat.assembly_from_observed is not None and seat.confidence >= max(SURE, proposal.least)
+        for seat in proposal.seats
+    )

@@ -31,8 +31,11 @@ class Proposal:
     method: str
     seats: tuple[Seat, ...]
     upright: bool = False  # the assembly frame's z is the finished object's up
-    designed: bool = False  # the seats are a designer's, or fitted to the contacts: their overlaps and gaps are meant, and stay
+    designed: bool = (
+        False  # the seats are a designer's, or fitted to the contacts: their overlaps and gaps are meant, and stay
+    )
     slides: bool = False  # though designed, the seats may have slid a little into each other
+    least: float = 0.0  # a confidence below which its seats are not to be used, beside the user's own
     notes: tuple[str, ...] = ()  # for the user, one sentence each
 
 
