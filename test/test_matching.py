@@ -2,7 +2,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+from objects import Camera, block
 
+from part_assembly_ros import Assembler
 from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.rigid import inverse, moved
 from part_assembly_ros.methods.matching import evidence, joint, mates, settle, voting
@@ -156,3 +158,11 @@ def test_warming_up_mends_its_tile_and_so_reaches_the_last_kernel(monkeypatch):
     original(Matching(Settings()), Scene.of(dict(enumerate(stone()))))
     for kernel in evidence.examine, joint.cover, joint.pair_systems, mates._turn, settle.settle, voting.elect:
         assert len(kernel.signatures) == 1
+
+
+def test_pieces_seen_from_one_side_are_not_placed():
+    camera = Camera.looking_at((0, 0, 0), 1.0)
+    depth, labels = camera.render({n: block((0.2, 0.1, 0.04), (0, 0.15 * n - 0.3, 0.02)) for n in (1, 2, 3)})
+    clouds = {n: camera.points(depth)[labels.ravel() == n] for n in (1, 2, 3)}
+    plan = Assembler(method="matching").assemble(clouds, viewpoint=camera.pose[:3, 3])
+    assert plan.order == [] and all("one side only" in part.reason for part in plan.parts.values())

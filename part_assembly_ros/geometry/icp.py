@@ -25,7 +25,9 @@ class Registration:
     information: np.ndarray  # (K, 6, 6) JᵀWJ for a turn about the moved source's centroid, then a shift
 
 
-def register(points: np.ndarray, target: Surface, starts: np.ndarray, scales: Sequence[float] | np.ndarray) -> Registration:
+def register(
+    points: np.ndarray, target: Surface, starts: np.ndarray, scales: Sequence[float] | np.ndarray
+) -> Registration:
     """Lay `points` onto `target` from each (K, 4, 4) start, with one step for each robust scale, coarse to fine."""
     motions = np.array(starts, dtype=np.float64, order="C").reshape(-1, 4, 4)
     points = np.ascontiguousarray(points, dtype=np.float64)

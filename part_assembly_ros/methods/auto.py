@@ -14,7 +14,7 @@ from .learning.categories import MOST_PARTS, PRIORS, category_named
 from .protocol import Proposal
 
 TRUSTED = 0.9  # the confidence, of a part and of the parts on average, from which a learned guess is acted on
-CONVINCING = 1 / 3  # of the parts: a method that is sure of this many has explained the scene
+NO_COINCIDENCE = 5  # parts that fit together; fewer convince only if they are half of all, as boards may fit by chance
 
 
 class Auto:
@@ -29,17 +29,18 @@ class Auto:
             self.method(name).warm_up()
 
     def propose(self, scene: Scene) -> Proposal:
+        if self.names == ["reference"]:
+            return self.method("reference").propose(scene)
         proposals = []
         for name in self.names if len(scene.parts) <= MOST_PARTS else self.names[:1]:
             proposal = self.method(name).propose(scene)
-            proposals.append(guarded(proposal) if proposal.method in GUESSING else proposal)
-            if sure_seats(proposals[-1]) >= max(2, CONVINCING * len(scene.parts)):
+            proposals.append(guarded(proposal) if name in GUESSING else proposal)
+            if sure_seats(proposals[-1]) >= max(2, min(len(scene.parts) / 2, NO_COINCIDENCE)):
                 return proposals[-1]
-        best = max(proposals, key=lambda proposal: (sure_seats(proposal), sum(s.confidence for s in proposal.seats)))
-        if sure_seats(best) >= 2:
-            return best
-        tried = " and ".join(proposal.method for proposal in proposals)
-        return replace(best, notes=(*best.notes, f"nothing to move: {tried} found no convincing way to join the parts"))
+        best = max(proposals, key=lambda proposal: sum(seat.confidence for seat in proposal.seats))
+        reasons = dict.fromkeys(seat.reason for proposal in proposals for seat in proposal.seats[:1] if seat.reason)
+        note = f"nothing to move: {' and '.join(p.method for p in proposals)} found no convincing way to join the parts"
+        return replace(best, least=1.0, notes=(*best.notes, note + "".join(f" ({reason})" for reason in reasons)))
 
 
 def guarded(proposal: Proposal) -> Proposal:

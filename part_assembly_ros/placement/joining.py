@@ -47,10 +47,10 @@ class Verdicts:
 def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> Verdicts:
     """Parts under the confidence `least` are left out. At 0 a guess is wanted, and no part is left to float."""
     confidences, reasons = [float(seat.confidence) for seat in proposal.seats], {}
-    doubt = f"confidence under {least:g}" if least < 1 else "the assembly as a whole is too doubtful"
+    doubt = f"confidence under {least:g}" if least < 1 else "the assembly is too doubtful"
     seats = {}
     for index, seat in enumerate(proposal.seats):
-        if seat.assembly_from_observed is None or seat.confidence < least:
+        if seat.assembly_from_observed is None or seat.confidence < least or least >= 1:
             reasons[index] = seat.reason or doubt
         else:
             seats[index] = seat.assembly_from_observed

@@ -16,10 +16,9 @@ class LaunchCommand(CommandExtension):
 
     def main(self, *, parser: ArgumentParser, args: Namespace) -> int:
         from ament_index_python import PackageNotFoundError, get_package_share_directory
+        from launch import LaunchDescription, LaunchService
         from launch.actions import IncludeLaunchDescription
         from launch.launch_description_sources import AnyLaunchDescriptionSource
-
-        from launch import LaunchDescription, LaunchService
 
         try:
             path = Path(get_package_share_directory(args.package)) / "launch" / args.file

@@ -9,6 +9,7 @@ from ...plan import SURE
 from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
+from ..reference.sighting import is_one_view, sight
 from .cracks import Cracks
 from .links import Link, chances_from, confidences, groups_of
 from .scans import Scans, prepare
@@ -20,6 +21,7 @@ ZOOMS = (1.0, 1.3)
 KEPT = 0.9  # the confidence from which a link is carried into the next look
 CRUMB = 0.004  # of the surface
 NAME = "matching"
+ONE_VIEW = "it is seen from one side only, and matching needs scans from all sides"
 ALONE = "it fits no other part"
 
 
@@ -42,6 +44,9 @@ class Matching:
             raise InputError(f"there are {len(scene.parts)} parts, and matching takes at most {MOST_PIECES}")
         if len(scene.parts) < 2:
             return Proposal(NAME, tuple(Seat(None, reason="there is no other part to fit it to") for _ in scene.parts))
+        # The outline of a view is no break's edge, and any two such outlines would seem to fit.
+        if is_one_view([sight(part, 1.0) for part in scene.parts], scene.viewpoint):
+            return Proposal(NAME, (Seat(None, reason=ONE_VIEW),) * len(scene.parts))
         clouds = [part.points for part in scene.parts]
         scans, search = searched(clouds, ZOOMS[0])
         for zoom in ZOOMS[1:]:

@@ -54,9 +54,9 @@ def assemble(sampler: Sampler, rough: Layout | None, budget: int, upright: bool 
     sizes, hint = sampler.kit.sizes, None
     draws = int(np.clip(budget // len(sizes), FEWEST_DRAWS, MOST_DRAWS))
     if rough is not None:
-        scouts = sampler.draw(draws // 2, sampler.hint(rough, facing=False), steps=2)
+        scouts = sampler.draw(draws // 3, sampler.hint(rough, facing=False), steps=4)
         rough = rough.turned(heading_of(rough, scouts, sizes, HEADINGS if upright else ANGLES))
-        hint = sampler.hint(rough, facing=True)
+        hint, draws = sampler.hint(rough, facing=True), 2 * draws // 3
     samples = sampler.draw(draws, hint)
     return Answer(*consensus(samples, sizes, free=rough is None), samples, rough, hint)
 

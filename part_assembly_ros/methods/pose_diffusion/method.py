@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
 from ...errors import InputError
@@ -20,25 +18,20 @@ from .network import PoseNetwork
 from .sampler import Sampler
 
 NAME = "pose_diffusion"
-SHIPPED_PAIR = NAME, f"{NAME}_partner"
-DRAWN_PARTS = 440
+DRAWN_PARTS = 480
 
 
 class PoseDiffusion:
     def __init__(self, settings: Settings, weights: Weights | None = None) -> None:
         self.settings = settings
-        # Two networks that were trained apart make different mistakes, so their consensus is better than either's.
-        paths: list[str | Path] = (
-            [settings.weights] if settings.weights else [SHIPPED / f"{name}.safetensors" for name in SHIPPED_PAIR]
-        )
-        files = [weights] if weights else [Weights.read(resolve(path), NAME) for path in paths]
-        self.confidence = files[0].network("confidence", Confidence)
-        self.networks = [file.network("poses", PoseNetwork).to(device_of(settings.device)) for file in files]
+        weights = weights or Weights.read(resolve(settings.weights or SHIPPED / f"{NAME}.safetensors"), NAME)
+        self.confidence = weights.network("confidence", Confidence)
+        self.network = weights.network("poses", PoseNetwork).to(device_of(settings.device))
         category = category_named(settings.category)
         if settings.category and not category:
             known = ", ".join(word for name in FURNITURE for word in WORDS[name])
             raise InputError(f"{NAME} knows no category {settings.category!r}; leave it empty, or use one of {known}")
-        self.category = ["", *self.networks[0].categories].index(category)
+        self.category = ["", *self.network.categories].index(category)
 
     def warm_up(self) -> None:
         self.propose(Scene.of(dict(enumerate(np.random.default_rng(0).random((2, 30, 3))))))
@@ -51,7 +44,7 @@ class PoseDiffusion:
         """Each part's motion, and the cues to its confidence."""
         order = by_size(scene, NAME)
         kit = Kit.of([scene.whole(index) for index in order])
-        sampler = Sampler(self.networks, kit, self.category, self.settings.seed)
+        sampler = Sampler(self.network, kit, self.category, self.settings.seed)
         answer = assemble(sampler, as_seen(kit, scene) if self.settings.start == "observed" else None, DRAWN_PARTS)
         layout, flips = sampler.flipped(answer.layout, answer.hint)
         return motions_to(layout, kit)[np.argsort(order)], cues_of(answer, kit, flips)[np.argsort(order)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -11,21 +10,20 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ...geometry.rigid import FLIPS
-from ..learning.consensus import Layout, swappable
+from ..learning.consensus import Layout
 from . import flow, lie
 from .kit import Kit
 from .network import Hint, Parts, PoseNetwork, Poses
 
 STEPS = 4  # for the same time, more samples of few steps agree on a better answer than few of many
 SPREAD = 0.8  # of the starting noise: a little under 1 favours the likelier assemblies
-WOBBLE = 0.075  # of the sizes that each sample is given: keeps the network from recalling one object that it has seen
 FLIP_ROUNDS = 3
 TIE = 0.3  # logits: flips this close look alike to the network, and the least turn decides among them
 
 
 class Sampler:
-    def __init__(self, networks: Sequence[PoseNetwork], kit: Kit, category: int, seed: int) -> None:
-        self.networks, self.network, self.kit, self.device = networks, networks[0], kit, networks[0].upright.device
+    def __init__(self, network: PoseNetwork, kit: Kit, category: int, seed: int) -> None:
+        self.network, self.kit, self.device = network, kit, network.upright.device
         self.generator = torch.Generator().manual_seed(seed)
         count = len(kit.sizes)
         self.parts = Parts(
@@ -45,23 +43,12 @@ class Sampler:
         ones = torch.ones_like(self.parts.sizes[..., :1])
         return Hint(self.poses(rough), ones, facing * ones)
 
-    def draw(self, count: int, hint: Hint | None = None, steps: int = STEPS) -> Layout:
-        """About `count` layouts of the boxes, whose flips are still arbitrary. The networks share them equally."""
-        drawn = [self.draw_from(network, -(-count // len(self.networks)), hint, steps) for network in self.networks]
-        return Layout(np.concatenate([one.centres for one in drawn]), np.concatenate([one.axes for one in drawn]))
-
     @torch.inference_mode()
-    def draw_from(self, network: PoseNetwork, count: int, hint: Hint | None, steps: int) -> Layout:
+    def draw(self, count: int, hint: Hint | None = None, steps: int = STEPS) -> Layout:
+        """`count` layouts of the boxes, whose flips are still arbitrary."""
         start = flow.noise((count, len(self.kit.sizes)), self.device, self.generator)
         start = Poses(SPREAD * start.centres, start.rotations)
-        parts = self.parts
-        if hint is None:
-            wobble = torch.randn(count, len(self.kit.sizes), 3, generator=self.generator).to(self.device)
-            sizes = parts.sizes * (WOBBLE * wobble[:, swappable(self.kit.sizes).argmax(1)]).exp()
-            parts = Parts(
-                sizes, *(x.expand(count, *x.shape[1:]) for x in (parts.shapes, parts.category, parts.together))
-            )
-        end = flow.integrate(partial(network, network.encode(parts, hint)), start, steps)
+        end = flow.integrate(partial(self.network, self.network.encode(self.parts, hint)), start, steps)
         return Layout(end.centres.cpu().double().numpy(), lie.matrix(end.rotations).cpu().double().numpy())
 
     @torch.inference_mode()

@@ -63,7 +63,7 @@ class ZeroShot:
         order, settings = by_size(scene, NAME), self.settings
         parts = [scene.whole(index) for index in order]
         kit = Kit.of(parts)
-        sampler = Sampler([self.seater], Kit.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
+        sampler = Sampler(self.seater, Kit.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
         answer = assemble(
             sampler, as_seen(kit, scene) if settings.start == "observed" else None, DRAWN_PARTS, self.upright
         )
