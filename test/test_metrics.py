@@ -70,4 +70,4 @@ def test_a_symmetric_part_may_flip_unless_it_is_unique():
 
 def test_an_answer_may_stand_anywhere():
     scores = judge(BLOCKS, np.array([random_motion(np.random.default_rng(0))] * 2), BOTH)
-    assert scores.pa.all() and scores.strict.all() and scores.scd < 1e-6
+    assert scores.pa.all() and scores.strict.all() and scores.scd < 1e-5

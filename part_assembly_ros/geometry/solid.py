@@ -67,6 +67,11 @@ def solid_of(part: Surface, noise: float) -> Solid:
     return solid._replace(probes=np.random.default_rng(0).permutation(probes))
 
 
+def has_edges(solid: Solid) -> bool:
+    """Whether the part is a block, whose corners are known although no point lies on them."""
+    return len(solid.probes) > min(len(solid.points), MOST_PROBES)
+
+
 @kernel
 def signed_distances(solid: Solid, points: np.ndarray) -> np.ndarray:
     """Negative inside."""
