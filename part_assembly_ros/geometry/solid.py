@@ -7,7 +7,7 @@ leave doubt, the solid errs on the large side.
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +21,17 @@ from .surface import Surface
 MOST_POINTS = 6000  # a denser part is thinned: contact is then still resolved to well under a percent of its size
 MOST_PROBES = 2500
 BLOCKERS = 32  # nearest points that a ball must not hold
+CORE_TRIES = 24
 CONSULTED = 6  # nearest points whose balls decide a query
 SMALLEST_BALL = 2.5  # point spacings: a smaller one could be slipping through a gap in the sampling
 WIDEST_GAP = 2.0  # point spacings: no place on the surface is farther from a point
 AHEAD = 0.4  # the mean cosine between the normals and the ways to a query, from which it is plainly outside
 ROUGHNESS = 0.2  # point spacings by which a surface may bulge between its points
 RIM = 0.5  # point spacings: a place on a face is hardly ever this far to one side of all its nearest points
-FILLED = 0.9  # of a box's edge that must be within the solid for the part to reach it
-EDGE_PROBES = np.array(
+ON_FACE, BLOCK = 0.15, 0.97  # a block has this share of its points within this many spacings of its box's faces
+BARE = 3.2  # and no place on those faces, not even a corner, this many spacings from a point
+FACE_PROBES = np.array([place for place in product(np.linspace(-0.5, 0.5, 7), repeat=3) if np.abs(place).max() == 0.5])
+EDGE_PROBES = np.vstack(
     [
         a + np.linspace(0, 1, 12)[:, None] * (b - a)
         for a, b in combinations(UNIT_CORNERS, 2)
@@ -47,6 +50,7 @@ class Solid(NamedTuple):
     half: np.ndarray  # (3,) of the box
     spacing: float
     probes: np.ndarray  # (M, 3) what is tested against other solids, in random order
+    block: bool  # the part is its box
 
 
 def solid_of(part: Surface, noise: float) -> Solid:
@@ -58,18 +62,18 @@ def solid_of(part: Surface, noise: float) -> Solid:
         part.box = box
     points, rows = box.local(part.points), nearest(part.tree, part.points, min(BLOCKERS, len(part)))[1]
     facing, bend = _balls(points, part.normals @ box.axes, rows, part.spacing, 2 * noise)
-    solid = Solid(tree_of(points), points, facing, bend, box.size / 2, part.spacing, points)
-    # Random points miss the corners, which are what collides first. Where the part fills its box, they are known.
-    edges = EDGE_PROBES * box.size
-    distances = signed_distances(solid, edges.reshape(-1, 3)).reshape(edges.shape[:2])
-    filled = (distances < 0.02 * part.spacing + noise).mean(1) > FILLED
-    probes = np.vstack([points[part.sample_rows(MOST_PROBES)], *edges[filled & (filled.sum() >= 8)]])
-    return solid._replace(probes=np.random.default_rng(0).permutation(probes))
-
-
-def has_edges(solid: Solid) -> bool:
-    """Whether the part is a block, whose corners are known although no point lies on them."""
-    return len(solid.probes) > min(len(solid.points), MOST_PROBES)
+    tree, half = tree_of(points), box.size / 2
+    on_faces = ((half - np.abs(points)).min(1) < ON_FACE * part.spacing + 4 * noise).mean() > BLOCK
+    block = bool(on_faces and nearest(tree, FACE_PROBES * box.size)[0].max() < BARE * part.spacing)
+    # Random points miss the corners, which are what collides first. A block's are known.
+    probes = np.vstack([points[part.sample_rows(MOST_PROBES)], *[EDGE_PROBES * box.size] * block])
+    solid = Solid(tree, points, facing, bend, half, part.spacing, probes, block)
+    # Like parts in the very same place have no surface point inside each other, so a few from within are added.
+    some = part.sample_rows(CORE_TRIES)
+    within = points[some] - min(half[2], part.spacing) * facing[some, 3]
+    depths = -signed_distances(solid, within)
+    core = within[(depths > 0.7 * min(half[2], part.spacing)) & (part.spacing < half[2] or block)]
+    return solid._replace(probes=np.random.default_rng(0).permutation(np.vstack([probes, core])))
 
 
 @kernel
@@ -86,7 +90,6 @@ def signed_distance(
     solid: Solid, x: float, y: float, z: float, squared: np.ndarray, rows: np.ndarray
 ) -> tuple[float, float, float, float]:
     """For kernels: the distance, and the way out. `squared` and `rows` are scratch of length CONSULTED."""
-    search(solid.tree, x, y, z, np.inf, squared, rows)
     a, b, c = abs(x) - solid.half[0], abs(y) - solid.half[1], abs(z) - solid.half[2]
     best = max(a, b, c)
     if best > 0:
@@ -98,6 +101,9 @@ def signed_distance(
             (b == best) * np.copysign(1.0, y),
             (c == best) * np.copysign(1.0, z),
         )
+    if solid.block:
+        return best, u, v, w
+    search(solid.tree, x, y, z, np.inf, squared, rows)
     ahead = mx = my = mz = 0.0
     for j in rows:
         if j < 0:

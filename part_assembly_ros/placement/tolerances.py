@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.contact import Body
-from ..geometry.solid import has_edges
 
 # Shares of the assembly's diagonal.
 SINKING = 0.001  # what sampling alone makes of two faces that lie flush
@@ -40,7 +39,7 @@ class Tolerances:
         slack = max(SINKING * diagonal, NOISE_REACH * noise)
         spacing = np.average([body.solid.spacing for body in bodies], weights=[body.area for body in bodies])
         unseen = min(CORNERS * max(spacing - SPARSE * diagonal, 0), 0.9 * TOUCHING * diagonal)
-        if all(has_edges(body.solid) for body in bodies):
+        if all(body.solid.block for body in bodies):
             unseen = 0.0
         keep = clearance - NOISE_REACH * noise if clearance else unseen - slack
         return cls(
