@@ -34,9 +34,11 @@ class Auto:
         proposals = []
         for name in self.names if len(scene.parts) <= MOST_PARTS else self.names[:1]:
             proposal = self.method(name).propose(scene)
-            proposals.append(guarded(proposal) if name in GUESSING else proposal)
-            if sure_seats(proposals[-1]) >= max(2, min(len(scene.parts) / 2, NO_COINCIDENCE)):
-                return proposals[-1]
+            if name in GUESSING:  # as a fallback it does not even know that this is furniture, so it is only shown
+                proposal = guarded(proposal) if name == self.names[0] else replace(proposal, least=1.0)
+            proposals.append(proposal)
+            if proposal.least < 1 and sure_seats(proposal) >= max(2, min(len(scene.parts) / 2, NO_COINCIDENCE)):
+                return proposal
         best = max(proposals, key=lambda proposal: sum(seat.confidence for seat in proposal.seats))
         reasons = dict.fromkeys(seat.reason for proposal in proposals for seat in proposal.seats[:1] if seat.reason)
         note = f"nothing to move: {' and '.join(p.method for p in proposals)} found no convincing way to join the parts"

@@ -25,7 +25,7 @@ class Health:
             level = DiagnosticStatus.WARN if plan.doubts else DiagnosticStatus.OK
             message = "; ".join([summary(plan), *plan.doubts, *plan.notes])
         else:
-            waiting = "waiting for a cloud" if cloud_age is None else "waiting for the assemble service"
+            waiting = "waiting for a cloud" if cloud_age is None else "a cloud has come, and there is no plan yet"
             level, message = DiagnosticStatus.OK, self.activity or waiting
         values = key_values(
             activity=self.activity or "idle",

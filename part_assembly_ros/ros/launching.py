@@ -25,7 +25,8 @@ def launched(*arguments: str, log: IO[str] | None = None) -> Iterator[subprocess
     try:
         yield process
     finally:
-        process.send_signal(signal.SIGINT)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGINT)  # as a terminal does: launch does not pass it on to its nodes
         try:
             process.wait(10)
         except subprocess.TimeoutExpired:

@@ -66,8 +66,11 @@ class Shape:
         return solid_of(self.surface, self.noise)
 
     def slack(self, sighting: Sighting) -> float:
+        return self.slack_at(sighting.noise)
+
+    def slack_at(self, noise: float) -> float:
         """How far off the surface a point of this part may seem."""
-        return 2.5 * float(np.hypot(self.noise, sighting.noise)) + 0.4 * self.surface.spacing
+        return 2.5 * float(np.hypot(self.noise, noise)) + 0.4 * self.surface.spacing
 
     def bears(self, sighting: Sighting, part_from_world: np.ndarray) -> np.ndarray:
         """(K, N): which of the sighting's points each of (K, 4, 4) motions lays on the surface."""

@@ -13,7 +13,7 @@ from ..plan import PartPlan, Plan
 from ..scene import Scene
 from .locating import FITS, Fix, Shape, Sighting
 
-# Shares of the assembly's diagonal, by which a part's farthest point is off its target.
+# Shares of the assembly's diagonal, by which a part's farthest point is off its target, beyond the scan's own doubt.
 ARRIVED = 0.012
 BUMPED = 0.018  # more than ARRIVED, so that noise cannot take a part back and forth between the two
 
@@ -82,11 +82,12 @@ class Progress:
             parts[label] = replace(part, observed=fix.pose, guess=part.guess @ moved_back)
             if part.placed:
                 off = shape.distance(fix.pose, self.targets[label])
-                if part.done and off > BUMPED * self.diagonal and not withdrawn:
+                beyond_doubt = off - shape.slack_at(noise)
+                if part.done and beyond_doubt > BUMPED * self.diagonal and not withdrawn:
                     withdrawn = (
                         f"the assembly was bumped: part {label} is {1000 * off:.0f} mm off; call assemble to resume"
                     )
-                done = part.done or (off < ARRIVED * self.diagonal and not withdrawn)
+                done = part.done or (beyond_doubt < ARRIVED * self.diagonal and not withdrawn)
                 parts[label] = replace(parts[label], motion=self.targets[label] @ inverse(fix.pose), done=done)
         return replace(
             self,
