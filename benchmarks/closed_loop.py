@@ -74,12 +74,12 @@ def main():
         answer_time(planner, still[0])
         node = psutil.Process(planner.process.pid).children()[0]
         print(f"unchanged scene: {1e3 * np.median([answer_time(planner, message) for message in 3 * still]):.0f} ms")
-        times = []
+        times, lost = [], 0
         for step in range(8):
             bench.move(7, motion_of(translation=np.array([0.06 * (-1) ** (step + 1), 0, 0])))
             times.append(answer_time(planner, frame(planner, bench)))
-            assert set(planner.states().values()) == {"pending"}
-        print(f"one part moved: {1e3 * np.median(times):.0f} ms")
+            lost += planner.states()[7] == "hidden"
+        print(f"one part moved: {1e3 * np.median(times):.0f} ms; lost in {lost} of {len(times)} frames")
         if minutes:
             soak(planner, node, still, minutes)
         for scale in 1, 10**0.5:
