@@ -52,6 +52,9 @@ LABELLED = {
     "plain.xyz": rows(" ").encode(),
     "comma.xyz": ("# 60 points, 2 parts, 1 table\n" + rows(" ").replace(".", ",")).encode(),
     "remarks.csv": ("x,y,z,label,remark\nm,m,m,-,-\n" + rows(",").replace("\n", ",seen twice\n")).encode(),
+    "quoted.csv": ('"' + rows('"|"').replace(".", ",").replace("|", ",").replace("\n", '"\n"')[:-1]).encode(),
+    "gaps.csv": ("x,y,z,label\n" + rows(",") + "1,2,3,\n,,,7\n\n# the end\n").encode(),
+    "gaps.xyz": (rows("\t") + "\t\t\t7\n").encode(),
     "named.csv": ("X,Y,Z,Label\n" + rows(",")).encode(),
     "spreadsheet.csv": ("\ufeffScan 3\r\nx;y;z;label\r\n" + rows(";").replace(".", ",") + ";;;\r\n").encode(),
 }
@@ -63,6 +66,23 @@ def test_a_labelled_cloud_is_split_by_its_labels(tmp_path, name):
     parts = read_parts([tmp_path / name])
     assert [part.label for part in parts] == [7, 42]
     np.testing.assert_allclose(np.vstack([part.points for part in parts]), POINTS[20:], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x,y,z\n1,2,3\n\n4,n/a,6\n", "line 4 has 'n/a'"),
+        ("1;2;3\n1.250,25;5;6\n", "line 2 has '1.250,25'"),
+        ('1,2,3\n"1,250.25",5,6\n', "line 2 has '1,250.25'"),
+        ("1 2 3\n4 5\n", "line 2 has 2 columns"),
+        ("x,y,z\n1,5,2,5,3,5\n", "line 2 has 6 columns, and the header 3"),
+        ("x,y,z\n\u22121,2,3\n4,5,6\n", "line 2 has '\u22121'"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused_by_line(tmp_path, text, words):
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=words):
+        read_parts([tmp_path / "a.csv"])
 
 
 def test_a_compressed_pcd_keeps_its_labels(tmp_path):

@@ -56,6 +56,12 @@ def test_params_files_as_people_save_them(tmp_path, key, encoding):
     assert read_params(path, namespace="cell") == {"seed": 3}
 
 
+@pytest.mark.parametrize("number", ["1e-3", "1E-3", "0.0001e1", ".1e-2"])
+def test_a_number_with_an_exponent_is_a_number(tmp_path, number):
+    (tmp_path / "params.yaml").write_text(f"/**: {{ros__parameters: {{clearance: {number}, category: '1e3'}}}}")
+    assert read_params(tmp_path / "params.yaml") == {"clearance": 0.001, "category": "1e3"}
+
+
 def test_the_nodes_own_section_wins(tmp_path):
     path = tmp_path / "params.yaml"
     path.write_text("assembler: {ros__parameters: {seed: 1}}\n/**: {ros__parameters: {seed: 2, anchor: 4}}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ import numpy as np
 
 AXES = ("x", "y", "z")
 CHANNELS = (("red", "green", "blue"), ("r", "g", "b"))
-NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 SAMPLE_ROWS = 20  # a column with no number in so many rows is one of words
-SPACED = re.compile(r"\d +[-+]?\d")
+SPACED, QUOTED = re.compile(r"\d +[-+]?\d"), re.compile(r'"[^"]*"')
+BLANK = " \t,;"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,40 +51,64 @@ def read_npy(path: Path) -> Cloud:
 
 def read_text(path: Path) -> Cloud:
     """A point a line, under any title lines, of which one may name the columns. Columns of words are left out."""
-    lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip(" \t,;")]
+    lines = path.read_text(encoding="utf-8-sig").splitlines()
     first = next((row for row, line in enumerate(lines) if sum(map(is_number, cells(line))) > 2), None)
     if first is None:
         raise ValueError("no line holds the three numbers x, y and z")
     width, sample = len(cells(lines[first])), [cells(line) for line in lines[first : first + SAMPLE_ROWS]]
+    while first and len(row := cells(lines[first - 1])) == width and sum(map(is_number, row)) == 2:
+        first -= 1  # a point with a damaged number, not a title
     numeric = sorted({column for row in sample for column, cell in enumerate(row[:width]) if is_number(cell)})
-
-    def tabbed(line: str) -> str:
-        if len(row := cells(line)) != width and not line.startswith("# "):
-            raise ValueError(f"the line {line[:80]!r} has {len(row)} columns, and the first has {width}")
-        return "\t".join(row)
-
-    table = np.loadtxt(map(tabbed, lines[first:]), delimiter="\t", usecols=numeric, ndmin=2, comments="# ")
-    titles = [cells(line.lower().lstrip("#/ ")) for line in lines[:first]]
+    try:  # a plain table of numbers is read many times faster at once
+        table = np.loadtxt(lines[first:], delimiter=separator_in(lines[first]), ndmin=2, comments="# ")
+    except ValueError:
+        rows = ((number, line) for number, line in enumerate(lines[first:], first + 1) if cells(line))
+        table = np.array([numbers_in(number, line, width, numeric) for number, line in rows])
+    above = [line for line in lines[:first] if line.strip(BLANK)]
+    titles = [cells(line.lower().lstrip("#/ ")) for line in above]
     if names := next((names for names in titles if set(AXES) <= set(names)), None):
+        if len(names) <= numeric[-1] and separator_in(lines[first]) == "," and "." not in lines[first]:
+            raise ValueError(
+                f"line {first + 1} has {width} columns, and the header {len(names)}; is a comma inside a number?"
+            )
         return cloud_of_columns(
             {names[column]: values for column, values in zip(numeric, table.T) if column < len(names)}
         )
-    if titles and len(titles[-1]) == width and not lines[first - 1].startswith("#"):
+    if titles and len(titles[-1]) == width and not above[-1].startswith("#"):
         raise ValueError(f"its columns are {', '.join(titles[-1])}; three of them must be x, y and z")
     return cloud_of_table(table)
 
 
+def numbers_in(number: int, line: str, width: int, columns: list[int]) -> list[float]:
+    row = cells(line)
+    if line.rstrip().endswith((",", ";")) or line.endswith("\t"):  # its last cells are empty
+        row += [""] * (width - len(row))
+    if len(row) != width:
+        raise ValueError(f"line {number} has {len(row)} columns, and the first point has {width}: {line[:80]!r}")
+    for column in columns:
+        if row[column] and not is_number(row[column]):
+            raise ValueError(f"line {number} has {row[column][:40]!r} where a plain number such as -1250.5 belongs")
+    return [float(row[column].replace(",", ".") or "nan") for column in columns]
+
+
 def is_number(cell: str) -> bool:
+    """A comma that is left in a cell is a decimal mark."""
     return NUMBER.fullmatch(cell) is not None
 
 
+def separator_in(line: str) -> str | None:
+    """None stands for spaces."""
+    bare = QUOTED.sub("q", line)
+    return next((mark for mark in ";\t" if mark in bare), "," if "," in bare and not SPACED.search(bare) else None)
+
+
 def cells(line: str) -> list[str]:
-    """A comma is a decimal mark where something else separates the numbers. An empty cell is a missing number."""
-    if line.startswith("# "):
-        return [line]
-    line = line.replace('"', "").strip()
-    separator = next((mark for mark in ";\t" if mark in line), "," if "," in line and not SPACED.search(line) else None)
-    return [cell.strip().replace(",", ".") or "nan" for cell in line.rstrip(",;").split(separator)]
+    """Without the empty ones at the end; none for a comment."""
+    if line.startswith("# ") or not (line := line.rstrip(BLANK)):
+        return []
+    if separator := separator_in(line):
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return line.replace('"', "").split()
 
 
 def cloud_of_table(table: np.ndarray) -> Cloud:

@@ -73,8 +73,10 @@ def read_nodes(path: Path) -> list[Node]:
     try:
         check_size(path)
         nodes = [cloud_node(path.stem, CLOUD_READERS[suffix](path))] if suffix in CLOUD_READERS else scene_nodes(path)
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path}: cannot be read: {error}") from None
     except Exception as error:  # the parsers raise every kind of error on a damaged file
-        raise InputError(f"{path}: cannot be read: {error or type(error).__name__}") from None
+        raise InputError(f"{path}: cannot be read: it is no valid {suffix} file ({error!r})") from None
     if not (nodes := [node for node in nodes if len(node.geometry.vertices)]):
         raise InputError(f"{path}: it holds no surface and no valid point")
     return sorted(nodes, key=lambda node: natural_order(node.name))

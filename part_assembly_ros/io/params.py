@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,19 @@ OTHER_NODES = ("label_cloud", "parts_publisher")
 ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")  # parameters that every node has
 
 
+class Loader(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as ROS does. PyYAML alone wants a point and a signed exponent."""
+
+
+Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
 def read_params(path: str | Path, node: str = NODE, namespace: str | None = None) -> dict[str, Any]:
     """The values under `/**` and under the node's name, the latter winning. A `namespace` of None matches any."""
     try:
-        document = yaml.safe_load(Path(path).expanduser().read_bytes())
+        document = yaml.load(Path(path).expanduser().read_bytes(), Loader)
     except OSError as error:
         raise InputError(f"cannot read the params file {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
