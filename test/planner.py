@@ -8,6 +8,8 @@ import numpy as np
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
@@ -45,16 +47,20 @@ def running(folder, *arguments, namespace=""):
 
 class Planner:
     def __init__(self, process, log, namespace):
-        self.process, self.log, self.latest, self.statuses = process, log, {}, []
+        self.process, self.log, self.latest, self.statuses, self.time = process, log, {}, [], None
         self.node = rclpy.create_node(f"planner{next(numbers)}", namespace=namespace)
         for name, kind in TOPICS.items():
             self.node.create_subscription(
                 kind, f"assembly/{name}", lambda m, n=name: self.latest.update({n: m}), LATCHED
             )
-        self.node.create_subscription(DiagnosticArray, "/diagnostics", lambda m: self.statuses.extend(m.status), 50)
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self.note, 50)
         self.frames = Buffer()
         self.listener = TransformListener(self.frames, self.node)
         self.publisher = self.node.create_publisher(PointCloud2, "assembly/parts", 1)
+
+    def note(self, diagnostics):
+        self.statuses.extend(diagnostics.status)
+        self.time = diagnostics.header.stamp
 
     def wait(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
@@ -72,6 +78,10 @@ class Planner:
 
     def call(self, name):
         return self.request(Trigger, f"assembly/{name}", Trigger.Request())
+
+    def set(self, name, value):
+        request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
+        return self.request(SetParameters, "assembler/set_parameters", request).results[0]
 
     def header(self, frame="world"):
         return Header(frame_id=frame, stamp=self.node.get_clock().now().to_msg())

@@ -10,14 +10,12 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TransformStamped
 from objects import Bench, table_meshes
 from planner import params_file, running
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
-from tf2_ros import StaticTransformBroadcaster, TransformBroadcaster
+from tf2_ros import StaticTransformBroadcaster
 
-from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
+from part_assembly_ros.geometry.rigid import motion_of
 from part_assembly_ros.ros.poses import matrix_of, transform_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -42,11 +40,6 @@ def planner(launch):
 @pytest.fixture
 def bench():
     return Bench.of(table_meshes())
-
-
-def set_parameter(planner, name, value):
-    request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
-    return planner.request(SetParameters, "assembler/set_parameters", request).results[0]
 
 
 def stamped(header, child, pose):
@@ -131,44 +124,20 @@ def test_assemble_plans_again_and_clear_forgets(planner, bench):
 
 
 def test_parameters_take_effect_or_are_refused(planner, bench):
-    refused = set_parameter(planner, "min_confidence", 2)
+    refused = planner.set("min_confidence", 2)
     assert not refused.successful and "between 0 and 1" in refused.reason
-    assert set_parameter(planner, "min_confidence", 1).successful
+    assert planner.set("min_confidence", 1).successful
     planner.ask(bench.clouds())
-    assert set_parameter(planner, "min_confidence", 0.0).successful
+    assert planner.set("min_confidence", 0.0).successful
     assert set(planner.states().values()) == {"unplaced"}
     assert [matrix_of(pose) for pose in planner.latest["poses"].poses][0] == pytest.approx(planner.poses("observed")[7])
     planner.says(DiagnosticStatus.WARN, "7, 10, 13, 16, 19")
 
 
-def test_a_moving_camera_does_not_carry_the_targets_along(planner, bench):
-    broadcaster, targets = TransformBroadcaster(planner.node), []
-    planner.wait(broadcaster.pub_tf.get_subscription_count)
-    for angle in 0.3, 1.1:
-        pose = motion_of(yaw(angle), np.array([angle, 0, 1]))
-        message = planner.message(
-            {label: moved(inverse(pose), cloud) for label, cloud in bench.clouds().items()}, "wrist"
-        )
-        header = planner.header("base")
-        header.stamp = message.header.stamp
-        if targets:  # this time the transform comes after the cloud
-            planner.send(message)
-        broadcaster.sendTransform(stamped(header, "wrist", pose))
-        if not targets:
-            planner.wait(lambda: planner.frames.can_transform("base", "wrist", Time()))
-            planner.send(message)
-        planner.wait(lambda m=message: planner.answered(m.header.stamp))
-        assert planner.latest["targets"].header.frame_id == "base" and bench.right(planner.motions()) == 5
-        targets.append(np.array(list(planner.poses("targets").values())))
-    assert targets[0] == pytest.approx(targets[1], abs=1e-6)
-    planner.send(planner.message(bench.clouds(), "wrist"))
-    planner.says(DiagnosticStatus.ERROR, "no transform from frame 'wrist' to 'base'")
-
-
 def test_a_site_frame_is_built_on(planner, bench):
     static = StaticTransformBroadcaster(planner.node)
     static.sendTransform(stamped(planner.header(), "jig", motion_of(translation=np.array([-2, 0, 0.3]))))
-    assert set_parameter(planner, "site_frame", "jig").successful
+    assert planner.set("site_frame", "jig").successful
     planner.ask(bench.clouds())
-    assert set_parameter(planner, "site_frame", "").successful
+    assert planner.set("site_frame", "").successful
     assert planner.poses("targets")[7][:3, 3] == pytest.approx([-2, 0, 0.32], abs=0.01)

@@ -68,6 +68,8 @@ class AssemblerNode(Node):
                 self.assembler, self.values = Assembler(**values), values
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        except Exception as error:  # such as a GPU with no room for the weights
+            return SetParametersResult(successful=False, reason=f"loading failed: {type(error).__name__}: {error}")
         return SetParametersResult(successful=True)
 
     def on_cloud(self, data: bytes) -> None:
@@ -133,7 +135,8 @@ class AssemblerNode(Node):
             raise InputError(
                 f"the plan is in frame {self.frame!r} and the cloud in {seen.header.frame_id!r}; call assemble"
             )
-        (session.replan if replan or moved_frame else session.see)(assembler, seen.scene, seen.surface, seen.stamp)
+        act = session.start if moved_frame else session.replan if replan else session.see
+        act(assembler, seen.scene, seen.surface, seen.stamp)
         with self.lock:
             if session is self.session and session.progress is not None:
                 self.publish(seen.header)

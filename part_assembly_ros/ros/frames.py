@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 import numpy as np
-import yaml
+from geometry_msgs.msg import TransformStamped
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -20,9 +20,29 @@ DISCOVERY = 1.0  # seconds after the start by which the static transforms have a
 HISTORY = 120  # seconds: a cloud may wait for the first compilation, and still needs the transform at its stamp
 
 
+class Tree(Buffer):
+    """Knows each frame's parent, also after a jump back in time has emptied the buffer."""
+
+    def __init__(self) -> None:
+        super().__init__(Duration(seconds=HISTORY))
+        self.parents: dict[str, str] = {}
+
+    def set_transform(self, transform: TransformStamped, authority: str) -> None:
+        super().set_transform(transform, authority)
+        self.note(transform)
+
+    def set_transform_static(self, transform: TransformStamped, authority: str) -> None:
+        super().set_transform_static(transform, authority)
+        self.note(transform)
+
+    def note(self, transform: TransformStamped) -> None:
+        if parent := transform.header.frame_id.lstrip("/"):
+            self.parents[transform.child_frame_id.lstrip("/")] = parent
+
+
 class Frames:
     def __init__(self, node: Node) -> None:
-        self.buffer, self.started = Buffer(Duration(seconds=HISTORY)), time.monotonic()
+        self.buffer, self.started = Tree(), time.monotonic()
         self.listener = TransformListener(self.buffer, node)
         back = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-0.5), on_clock_change=False)
         self.jump = node.get_clock().create_jump_callback(back, post_callback=lambda _: self.buffer.clear())
@@ -30,9 +50,9 @@ class Frames:
     def root_of(self, frame: str) -> str:
         """A frame that TF does not know is its own root."""
         time.sleep(max(0.0, self.started + DISCOVERY - time.monotonic()))
-        tree = yaml.load(self.buffer.all_frames_as_yaml(), getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
-        while frame in tree:
-            frame = tree.pop(frame)["parent"]
+        parents = self.buffer.parents.copy()
+        while frame in parents:
+            frame = parents.pop(frame)  # so that a loop ends
         return frame
 
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray:

@@ -57,8 +57,8 @@ class LabelCloud(Node):
         elif topic == "labels":
             self.masks.append(message)
         else:
-            if self.frames and seconds(message) < seconds(self.frames[-1]) - 1:  # simulated time has jumped back
-                self.frames.clear()
+            while self.frames and seconds(self.frames[-1]) >= seconds(message):  # simulated time has jumped back
+                self.frames.pop()
             self.frames.append(message)
             while len(self.frames) > 1 and len(self.frames) * len(data) > KEPT_BYTES:
                 self.frames.popleft()

@@ -30,7 +30,7 @@ class Session:
         may_plan = not assembler.settings.on_request
         if self.progress is None:
             if may_plan:
-                self.adopt(assembler.plan(scene, surface), stamp)
+                self.start(assembler, scene, surface, stamp)
             return
         before, now = self.progress, self.progress.after(scene, stamp)
         # Strays that keep changing are an arm at work, and are not worth a solve until they lie still.
@@ -40,7 +40,7 @@ class Session:
         unseen = len(now.hidden) == len(now.stamps)
         other_scene = len(now.strays) > 1 and len(now.strays) >= len(scene.parts) / 2 and now.hidden >= set(now.built)
         if may_plan and not now.targets and (now.begun or fresh or unseen):
-            self.adopt(assembler.plan(scene, surface), stamp)
+            self.start(assembler, scene, surface, stamp)
         elif may_plan and fresh and (other_scene or not now.begun):
             plan, self.tried = assembler.plan(scene, surface), now.strays
             sure = {label for label in plan.order if plan.parts[label].confidence >= SURE}
@@ -59,11 +59,14 @@ class Session:
             self.adopt(resumed(now, assembler, scene, surface), stamp)
             self.progress = replace(self.progress, stamps=now.stamps, hidden=now.hidden, begun=True)  # type: ignore[type-var]
         else:
-            self.adopt(assembler.plan(scene, surface), stamp)
+            self.start(assembler, scene, surface, stamp)
+
+    def start(self, assembler: Assembler, scene: Scene, surface: WorkSurface, stamp: int) -> None:
+        """From scratch, whatever was known before."""
+        self.adopt(assembler.plan(scene, surface), stamp)
 
     def adopt(self, plan: Plan, stamp: int) -> None:
-        self.plans += 1
-        self.progress, self.tried = Progress.of(plan, self.plans, stamp), []
+        self.progress, self.plans, self.tried = Progress.of(plan, self.plans + 1, stamp), self.plans + 1, []
 
 
 def alike(masks: list[Sighting], others: list[Sighting]) -> bool:
