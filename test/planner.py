@@ -9,6 +9,7 @@ import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import SetParameters
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -49,6 +50,8 @@ class Planner:
     def __init__(self, process, log, namespace):
         self.process, self.log, self.latest, self.statuses, self.time = process, log, {}, [], None
         self.node = rclpy.create_node(f"planner{next(numbers)}", namespace=namespace)
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
         for name, kind in TOPICS.items():
             self.node.create_subscription(
                 kind, f"assembly/{name}", lambda m, n=name: self.latest.update({n: m}), LATCHED
@@ -66,7 +69,7 @@ class Planner:
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             assert time.monotonic() < deadline and self.process.poll() is None, self.log.read_text()[-2000:]
-            rclpy.spin_once(self.node, timeout_sec=0.01)
+            self.executor.spin_once(timeout_sec=0.01)
         return result
 
     def request(self, kind, name, request):
@@ -100,9 +103,12 @@ class Planner:
             name in self.latest and self.latest[name].header.stamp == stamp for name in TOPICS if name != "markers"
         )
 
-    def ask(self, clouds, frame="world"):
-        self.send(message := self.message(clouds, frame))
+    def answer(self, message):
+        self.send(message)
         self.wait(lambda: self.answered(message.header.stamp))
+
+    def ask(self, clouds, frame="world"):
+        self.answer(self.message(clouds, frame))
 
     def says(self, level, words, seconds=30):
         return self.wait(

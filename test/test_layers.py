@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from objects import table_meshes, write_cad
 
 PACKAGE = Path(__file__).resolve().parents[1] / "part_assembly_ros"
 LAYERS = [
@@ -48,7 +49,29 @@ def test_imports_point_down(folder):
     ],
 )
 def test_nothing_heavy_is_imported_without_need(code, barred):
-    output = subprocess.run(
-        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True, check=True
-    )
-    assert not set(barred.split()) & set(output.stdout.split())
+    assert not set(barred.split()) & printed(f"{code}; import sys; print(*sys.modules)")
+
+
+@pytest.mark.parametrize("settings", ["method='matching'", "reference={cad!r}"])
+def test_a_node_plans_by_matching_or_reference_without_torch(tmp_path, settings):
+    settings = settings.format(cad=write_cad(table_meshes(), tmp_path / "table.glb"))
+    code = f"""
+import sys
+from part_assembly_ros.ros.assembler_node import Assembler
+from part_assembly_ros.training.bench import demo_parts
+assembler = Assembler({settings})
+assembler.warm_up()
+plan = assembler.assemble(demo_parts("table" if assembler.settings.reference else "pot"))
+print("placed" if plan.order else "", *sys.modules)
+"""
+    assert printed(code) & {"placed", "torch"} == {"placed"}
+
+
+def test_a_node_limits_numpys_threads_before_numpy_loads(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    code = "import os, sys, part_assembly_ros.ros; print(os.environ['OPENBLAS_NUM_THREADS'], *sys.modules)"
+    assert printed(code) & {"1", "numpy"} == {"1"}
+
+
+def printed(code):
+    return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

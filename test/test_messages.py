@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from objects import Camera
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from sensor_msgs_py.point_cloud2 import read_points
 from std_msgs.msg import Header
 
 from part_assembly_ros import InputError
+from part_assembly_ros.geometry.rigid import motion_of
 from part_assembly_ros.ros.clouds import cloud_message, read_cloud
 from part_assembly_ros.ros.images import NO_PART, labels_of, points_of
+from part_assembly_ros.ros.poses import pose_of
 
 DATATYPES = {code: number for number, code in enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"], 1)}
 POINTS = np.arange(1.0, 73).reshape(24, 3) / 8
@@ -64,7 +68,7 @@ def assert_read_whole(cloud, points=POINTS, labels=LABELS):
 def test_every_layout_gives_the_same_parts(**layout):
     cloud = message(**layout)
     before = bytes(cloud.data)
-    assert np.array_equal(assert_read_whole(cloud).background, POINTS[LABELS == 0])
+    assert sorted(assert_read_whole(cloud).background.tolist()) == POINTS[LABELS == 0].tolist()
     assert bytes(cloud.data) == before
 
 
@@ -123,6 +127,32 @@ def test_a_broken_cloud_is_refused_with_the_cause(change, words):
 def test_a_cloud_with_no_parts_is_refused_with_the_cause(cloud, words):
     with pytest.raises(InputError, match=words):
         read_cloud(cloud, "label", [0])
+
+
+@given(st.tuples(*[st.sampled_from([-1, 0, 0.3, 1])] * 4).filter(any))
+def test_a_pose_has_its_matrixs_quaternion(quaternion):
+    turn = Rotation.from_quat(quaternion)
+    pose = pose_of(motion_of(turn.as_matrix(), np.array([1, 2, 3])))
+    found = [pose.orientation.x, pose.orientation.y, pose.orientation.z, pose.orientation.w]
+    assert abs(turn.as_quat() @ found) == pytest.approx(1) and np.linalg.norm(found) == pytest.approx(1)
+    assert (pose.position.x, pose.position.y, pose.position.z) == (1, 2, 3)
+
+
+def viewpoint_of(points, labels):
+    return read_cloud(cloud_message(Header(frame_id="base"), points, labels), "label", [0]).viewpoint
+
+
+def test_an_organised_cloud_in_another_frame_shows_where_its_camera_was():
+    camera, rng = Camera.looking_at((0.4, 0.2, 0), 1.5, 30, width=64, height=48, focal=50), np.random.default_rng(0)
+    flat = -camera.pose[2, 3] / (camera.rays @ camera.pose[2, :3])
+    labels = np.zeros((48, 64), int)
+    labels[10:20, 20:40] = 3
+    depth = flat - 0.03 * (labels > 0) + rng.normal(0, 0.001, flat.shape)
+    depth[::7, ::5] = np.nan
+    points = camera.points(depth).reshape(48, 64, 3)
+    assert viewpoint_of(points, labels) == pytest.approx(camera.pose[:3, 3], abs=1e-3)
+    for mute in camera.points(flat), rng.permutation(points.reshape(-1, 3)), np.ones((48 * 64, 3)):
+        assert not viewpoint_of(mute.reshape(48, 64, 3), labels).any()
 
 
 def test_ros_own_reader_understands_our_clouds():

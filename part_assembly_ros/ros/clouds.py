@@ -12,15 +12,18 @@ from sensor_msgs_py.point_cloud2 import dtype_from_fields
 from std_msgs.msg import Header
 
 from ..errors import InputError
-from ..scene import FARTHEST, MOST_PARTS, MOST_POINTS
+from ..scene import FARTHEST, MOST_PARTS, MOST_POINTS, background_sample
+from .viewpoint import camera_centre
 
 DATATYPES = {"u4": PointField.UINT32, "f4": PointField.FLOAT32}
+CAMERA_POINTS = 200  # of the parts, and as many of the background, from which the camera is found
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledCloud:
     parts: dict[int, np.ndarray]
-    background: np.ndarray
+    background: np.ndarray  # a sample, in random order
+    viewpoint: np.ndarray  # (3,) the camera if the cloud's layout tells where it was, else the frame's origin
 
 
 def columns(message: PointCloud2, names: Collection[str]) -> np.ndarray:
@@ -52,25 +55,44 @@ def columns(message: PointCloud2, names: Collection[str]) -> np.ndarray:
     return np.ndarray((height, width), layout, message.data, strides=(stride, message.point_step))
 
 
-def positions(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3) points, and which are measurements: drivers mark a missing depth by NaN, infinity or the origin."""
+def measured(table: np.ndarray) -> np.ndarray:
+    """Which points are measurements: drivers mark a missing depth by NaN, infinity or the origin."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        x, y, z = (np.abs(table[axis], dtype=np.result_type(table.dtype[axis], np.float32)) for axis in "xyz")
+        reach = x + y + z
+    return (reach > 0) & (reach < FARTHEST)
+
+
+def positions(table: np.ndarray) -> np.ndarray:
+    points = np.empty((*table.shape, 3))
     with np.errstate(invalid="ignore"):
-        x, y, z = (table[axis].astype(np.float64).ravel() for axis in "xyz")
-    reach = np.abs(x) + np.abs(y) + np.abs(z)
-    return np.column_stack([x, y, z]), (reach > 0) & (reach < FARTHEST)
+        points[..., 0], points[..., 1], points[..., 2] = table["x"], table["y"], table["z"]
+    return points
 
 
 def read_cloud(message: PointCloud2, label_field: str, ignore_labels: Collection[int]) -> LabelledCloud:
-    table = columns(message, list(dict.fromkeys(["x", "y", "z", label_field])))
-    points, valid = positions(table)
-    if not valid.any():
+    image = columns(message, list(dict.fromkeys(["x", "y", "z", label_field])))
+    # As whole records, which numpy copies many times faster than it does structures.
+    records = image.view(f"V{image.itemsize}").ravel()
+    table = records.view(image.dtype)
+
+    def points_at(rows: np.ndarray) -> np.ndarray:
+        return positions(records.take(rows).view(image.dtype))
+
+    if not (valid := measured(table)).any():
         raise InputError("the cloud has no valid point: all are NaN, infinite or at the origin")
-    labels = table[label_field].ravel()
+    labels = np.ascontiguousarray(table[label_field])
     largest = np.finfo(labels.dtype).max if labels.dtype.kind == "f" else np.iinfo(labels.dtype).max
-    in_part = valid & (labels >= 0) & (labels < largest) & ~np.isin(labels, list(ignore_labels))
+    in_part = valid & (labels >= 0) & (labels < largest)
+    for label in ignore_labels:
+        in_part &= labels != label
     rows = np.flatnonzero(in_part)
+    if not len(rows):
+        raise InputError(f"no valid point belongs to a part: every {label_field!r} is background")
     rows = rows[np.argsort(labels[rows], kind="stable")]
-    found, starts = np.unique(labels[rows], return_index=True)
+    ordered = labels[rows]
+    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    found = ordered[np.r_[0, starts]]
     if (found % 1).any():
         raise InputError(
             f"the field {label_field!r} holds {found[found % 1 > 0][0]:g}, but labels must be whole numbers"
@@ -79,9 +101,13 @@ def read_cloud(message: PointCloud2, label_field: str, ignore_labels: Collection
         raise InputError(
             f"the field {label_field!r} has {len(found)} different labels; the limit is {MOST_PARTS} parts"
         )
-    if not len(found):
-        raise InputError(f"no valid point belongs to a part: every {label_field!r} is background")
-    return LabelledCloud(dict(zip(map(int, found), np.split(points[rows], starts[1:]))), points[valid & ~in_part])
+    rest = background_sample(np.flatnonzero(valid & ~in_part))
+    camera = None
+    if len(image) > 1 and "optical" not in message.header.frame_id:
+        some = np.r_[rows[:: len(rows) // CAMERA_POINTS + 1], rest[:CAMERA_POINTS]]
+        camera = camera_centre(points_at(some), np.column_stack(np.divmod(some, image.shape[1])))
+    parts = dict(zip(map(int, found), np.split(points_at(rows), starts)))
+    return LabelledCloud(parts, points_at(rest), np.zeros(3) if camera is None else camera)
 
 
 def cloud_message(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
@@ -13,7 +14,7 @@ from ..errors import InputError
 from ..geometry.rigid import moved
 from ..preparation.prepare import prepare
 from ..preparation.work_surface import WorkSurface
-from ..scene import Scene, background_sample
+from ..scene import Scene
 from ..settings import Settings
 from .clouds import read_cloud
 from .frames import Frames
@@ -40,8 +41,12 @@ def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "
     output = held_frame or settings.fixed_frame.lstrip("/") or frames.root_of(source)
     output_from_cloud = frames.lookup(output, source, stamp)
     site = frames.lookup(output, settings.site_frame.lstrip("/"), stamp) if settings.site_frame else None
-    parts = {label: moved(output_from_cloud, points) for label, points in cloud.parts.items()}
-    scene = Scene.of(parts, moved(output_from_cloud, background_sample(cloud.background)), output_from_cloud[:3, 3])
+
+    def in_output(points: np.ndarray) -> np.ndarray:
+        return points if output == source else moved(output_from_cloud, points)
+
+    parts = {label: in_output(points) for label, points in cloud.parts.items()}
+    scene = Scene.of(parts, in_output(cloud.background), in_output(cloud.viewpoint[None])[0])
     return Observation(
         Header(frame_id=output, stamp=message.header.stamp), *prepare(scene, site, "optical" not in output)
     )

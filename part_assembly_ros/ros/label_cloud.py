@@ -18,7 +18,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
 from ..errors import InputError
-from .clouds import cloud_message, columns, positions
+from .clouds import cloud_message, columns, measured, positions
 from .images import labels_of, points_of
 from .inbox import Inbox
 from .spin import spin
@@ -85,8 +85,8 @@ class LabelCloud(Node):
         elif frame.height < 2:
             raise InputError("the cloud is not organised, so a label image cannot be laid over it; use the depth image")
         else:
-            flat, valid = positions(columns(frame, "xyz"))
-            points = np.where(valid[:, None], flat, np.nan).reshape(frame.height, frame.width, 3)
+            table = columns(frame, "xyz")
+            points = np.where(measured(table)[..., None], positions(table), np.nan)
         return cloud_message(frame.header, points, labels_of(mask, points.shape[:2]), label_field=self.field)
 
     def lack(self) -> str:

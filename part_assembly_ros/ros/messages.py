@@ -19,7 +19,7 @@ from ..plan import PartPlan
 from ..tracking.progress import Progress
 from .clouds import cloud_message
 from .markers import markers
-from .poses import pose_of, transform_of, vector_of
+from .poses import fill, fill_pose, pose_of, vector_of
 
 TOPICS = {
     "observed": Detection3DArray,
@@ -58,11 +58,13 @@ def outputs(progress: Progress | None, header: Header) -> dict[str, Any]:
 
 def detection(part: PartPlan, pose: np.ndarray, header: Header, covariance: np.ndarray | None = None) -> Detection3D:
     result = ObjectHypothesisWithPose()
-    result.hypothesis.class_id, result.hypothesis.score, result.pose.pose = part.name, part.confidence, pose_of(pose)
+    result.hypothesis.class_id, result.hypothesis.score = part.name, float(part.confidence)
+    fill_pose(result.pose.pose, pose)
     if covariance is not None:
         result.pose.covariance = np.array(covariance, dtype=np.float64).ravel()
     message = Detection3D(header=header, id=str(part.label), results=[result])
-    message.bbox.center, message.bbox.size = pose_of(pose @ part.box.pose), vector_of(part.box.size)
+    fill_pose(message.bbox.center, pose @ part.box.pose)
+    message.bbox.size = vector_of(part.box.size)
     return message
 
 
@@ -102,8 +104,8 @@ def frames(progress: Progress | None, parent: str, prefix: str) -> list[Transfor
     for label, part in progress.shown.parts.items() if progress else ():
         poses = {"observed": part.observed, "target": part.target, "approach": part.approach_pose}
         for kind, pose in list(poses.items())[: 1 + part.placed + bool(part.approach.any())]:
-            child = f"{prefix}assembly/part_{label}/{kind}"
-            found.append(
-                TransformStamped(header=Header(frame_id=parent), child_frame_id=child, transform=transform_of(pose))
-            )
+            frame = TransformStamped(child_frame_id=f"{prefix}assembly/part_{label}/{kind}")
+            frame.header.frame_id = parent
+            fill(frame.transform.translation, frame.transform.rotation, pose)
+            found.append(frame)
     return found
