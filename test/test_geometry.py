@@ -8,13 +8,14 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from part_assembly_ros.geometry.box import smallest_box
-from part_assembly_ros.geometry.contact import Body, collides, gap, slide_clear
+from part_assembly_ros.geometry.contact import Body, gap, slide_clear
 from part_assembly_ros.geometry.icp import register
 from part_assembly_ros.geometry.neighbours import nearest, tree_of
 from part_assembly_ros.geometry.rigid import fit, fit_heading, inverse, motion_of, moved, rotation_between, yaw
 from part_assembly_ros.geometry.scatter import scatter
 from part_assembly_ros.geometry.solid import signed_distances, solid_of
 from part_assembly_ros.geometry.surface import Surface
+from part_assembly_ros.geometry.sweeping import collides
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 

@@ -12,7 +12,7 @@ from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import FLIPS, moved
 from part_assembly_ros.methods.pose_diffusion import flow, lie
 from part_assembly_ros.methods.pose_diffusion.kit import FLIPPED_NODES, GRID
-from part_assembly_ros.methods.pose_diffusion.method import PoseDiffusion
+from part_assembly_ros.methods.pose_diffusion.method import create
 from part_assembly_ros.methods.pose_diffusion.network import Parts, PoseNetwork, Poses, Velocity
 from part_assembly_ros.scene import Scene
 from part_assembly_ros.training.calibration import unrelated_things
@@ -48,10 +48,10 @@ def test_the_sampler_carries_any_noise_to_where_an_exact_field_points():
     goal = flow.noise((1, 5), device, generator)
 
     def field(poses, time):
-        _, shift, twist = flow.between(poses, goal, time)
+        shift, twist = flow.Path().velocity(poses, goal)
         return Velocity(shift / (1 - time), twist / (1 - time), None)
 
-    end = flow.integrate(field, flow.noise((20, 5), device, generator), 8)
+    end = flow.Path().integrate(field, flow.noise((20, 5), device, generator), 8)
     assert (end.centres - goal.centres).abs().max() < 1e-5
     assert lie.twist_between(end.rotations, goal.rotations).abs().max() < 1e-4
 
@@ -72,7 +72,7 @@ def test_the_network_does_not_care_which_flip_a_parts_frame_took():
 
 
 def test_moving_and_relabelling_the_parts_does_not_change_the_assembly():
-    rng, method = np.random.default_rng(0), PoseDiffusion(Settings(category="chair", device="cpu"))
+    rng, method = np.random.default_rng(0), create(Settings(category="chair", device="cpu"))
     clouds = [surface_points(part, 800, rng) for part in chair(rng)]
 
     def assembled():
@@ -137,5 +137,5 @@ def test_auto_moves_nothing_among_unrelated_things():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_agrees_with_the_cpu():
     scene = Scene.of(Bench.of(table_meshes()).clouds())
-    on_cpu, on_cuda = (PoseDiffusion(Settings(device=device)).solve(scene)[0] for device in ("cpu", "cuda"))
+    on_cpu, on_cuda = (create(Settings(device=device)).solve(scene)[0] for device in ("cpu", "cuda"))
     assert on_cuda == pytest.approx(on_cpu, abs=2e-3)

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from ..errors import InputError
+from ..methods.learning.categories import PIECES
 from ..settings import Settings
 
 
@@ -18,7 +19,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="FILE", help="the .safetensors file to write")
     add("--minutes", type=float, default=10, help="of training, in all (default: 10)")
     add("--from", dest="base", metavar="FILE", help="weights to fine-tune: a file, or a shipped model's name")
-    add("--generated", type=float, default=0.35, metavar="SHARE", help="of generated furniture (default: 0.35)")
+    add("--generated", type=float, default=0.35, metavar="SHARE", help="of generated objects (default: 0.35)")
+    add("--category", choices=PIECES, default="", help="pose_diffusion: learn this kind of pieces, and not furniture")
+    add("--bodies", type=Path, metavar="FILE", help="mannequin: the posed bodies from which figures are generated")
+    add("--objects", type=int, default=5000, metavar="N", help="files to read, at most (default: 5000)")
     add("--trials", type=int, default=300, metavar="N", help="objects to calibrate the confidence on (default: 300)")
     add("--any-angle", action="store_true", help="zero_shot: the shapes do not stand with z up")
     add("--device", default="auto", help="cpu, cuda, cuda:N or auto (default)")
@@ -47,6 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
         base=base,
         trials=max(arguments.trials, 0),
         generated=arguments.generated,
+        category=arguments.category,
+        bodies=arguments.bodies,
+        objects=max(arguments.objects, 1),
         upright=not arguments.any_angle,
     )
     (recipes.train_pose_diffusion if arguments.method == "pose_diffusion" else recipes.train_zero_shot)(job)

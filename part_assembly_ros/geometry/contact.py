@@ -1,4 +1,4 @@
-"""Posed solids against each other: penetration, gaps, and straight slides."""
+"""Posed solids against each other: penetration, gaps, and the slide that ends an overlap."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from .box import UNIT_CORNERS
 from .jit import inlined, kernel
 from .neighbours import nearest
 from .rigid import inverse, move_xyz, moved
-from .solid import CONSULTED, Solid, signed_distance, solid_of
+from .solid import CONSULTED, Solid, confirmed, signed_distance, solid_of
 from .surface import Surface
 
 MOST_STEPS = 60  # of a slide out of an overlap
+STRAYS = 30  # probes: along a rough crack, so many seem to lie deep by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,12 @@ def gap(a: Body, b: Body, reach: float = np.inf) -> tuple[float, np.ndarray]:
     return min(distance, reverse), way / (np.linalg.norm(way) + 1e-300)
 
 
+def overlap(a: Body, b: Body, least: float) -> float:
+    """How deep two closed bodies sink into each other, but for a few stray probes; 0 if that is under `least`."""
+    found = [_depths(one.solid.probes, two.inverse @ one.pose, two.solid, least) for one, two in ((a, b), (b, a))]
+    return float(np.sort(np.concatenate([*found, np.zeros(STRAYS + 1)]))[-1 - STRAYS])
+
+
 def point_gap(a: Body, b: Body, reach: float) -> float:
     """The distance between their nearest points, up to `reach`. The true gap lies between `gap` and this."""
     points = moved(b.inverse, a.points)
@@ -82,16 +89,6 @@ def slide_clear(a: Body, b: Body, ways: np.ndarray, keep: float, step: float) ->
     return length, ways[best]
 
 
-def collides(a: Body, b: Body, move: np.ndarray, keep: float, step: float, probes: int | None = None) -> bool:
-    """Whether the gap falls below `keep` anywhere while `a` makes the straight (3,) `move`."""
-    return sweeps(b, a.points[:probes], -move, keep, step) or sweeps(a, b.points[:probes], move, keep, step)
-
-
-def sweeps(body: Body, points: np.ndarray, move: np.ndarray, keep: float, step: float) -> bool:
-    """Whether the body comes within `keep` of any of the points while it makes the straight `move`."""
-    return _hits(points, body.inverse, -move @ body.pose[:3, :3], body.solid, keep, step)
-
-
 @inlined
 def _off_box(half: np.ndarray, x: float, y: float, z: float) -> float:
     """A lower bound on the signed distance, at almost no cost."""
@@ -106,8 +103,21 @@ def _closest(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float)
         if _off_box(solid.half, x, y, z) < reach:
             distance, u, v, w = signed_distance(solid, x, y, z, squared, rows)
             if distance < reach:
+                distance = confirmed(solid, x, y, z, distance)
+            if distance < reach:
                 reach, way[0], way[1], way[2] = distance, u, v, w
     return reach, way
+
+
+@kernel
+def _depths(probes: np.ndarray, motion: np.ndarray, solid: Solid, least: float) -> np.ndarray:
+    found, squared, rows = np.zeros(len(probes)), np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
+    for i in range(len(probes)):
+        x, y, z = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
+        if _off_box(solid.half, x, y, z) < -least:
+            distance = signed_distance(solid, x, y, z, squared, rows)[0]
+            found[i] = -confirmed(solid, x, y, z, distance) if distance < -least else 0.0
+    return found[found > least]
 
 
 @kernel
@@ -152,30 +162,3 @@ def _slide_clear(
             if length >= shortest:
                 break
     return shortest, best
-
-
-@kernel
-def _hits(probes: np.ndarray, motion: np.ndarray, move: np.ndarray, solid: Solid, keep: float, step: float) -> bool:
-    """March each probe along the stretch of its move that lies within the solid's box."""
-    squared, rows = np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
-    length = np.sqrt(move[0] ** 2 + move[1] ** 2 + move[2] ** 2)
-    for i in range(len(probes)):
-        start = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
-        share, last = 0.0, 1.0
-        for k in range(3):
-            side, pace = max(solid.half[k] + keep, 0.0), move[k] if abs(move[k]) > 1e-12 * length else 1e-12 * length
-            enter, leave = (-side - start[k]) / pace, (side - start[k]) / pace
-            share, last = max(share, min(enter, leave)), min(last, max(enter, leave))
-        if share >= last:
-            continue
-        if share > 0:  # on the box's very face nothing is yet too deep
-            share += min(0.5 * step / length, (last - share) / 2)
-        while True:
-            x, y, z = start[0] + share * move[0], start[1] + share * move[1], start[2] + share * move[2]
-            distance = signed_distance(solid, x, y, z, squared, rows)[0]
-            if distance < keep:
-                return True
-            if share + (distance - keep) / length >= last:
-                break
-            share = min(last, share + max(step, distance - keep) / length)
-    return False

@@ -17,6 +17,7 @@ from .jit import kernel
 from .lean import lean
 from .neighbours import Tree, nearest, search, tree_of
 from .surface import Surface
+from .winding import dipoles_of, winding
 
 MOST_POINTS = 6000  # a denser part is thinned: contact is then still resolved to well under a percent of its size
 MOST_PROBES = 2500
@@ -30,6 +31,7 @@ ROUGHNESS = 0.2  # point spacings by which a surface may bulge between its point
 RIM = 0.5  # point spacings: a place on a face is hardly ever this far to one side of all its nearest points
 ON_FACE, BLOCK = 0.15, 0.97  # a block has this share of its points within this many spacings of its box's faces
 BARE = 3.2  # and no place on those faces, not even a corner, this many spacings from a point
+SKIN, ENCLOSED, DEEP = 0.42, 0.75, 0.85  # winding numbers: on the surface; a spacing under it, at least; surely inside
 FACE_PROBES = np.array([place for place in product(np.linspace(-0.5, 0.5, 7), repeat=3) if np.abs(place).max() == 0.5])
 EDGE_PROBES = np.vstack(
     [
@@ -51,6 +53,11 @@ class Solid(NamedTuple):
     spacing: float
     probes: np.ndarray  # (M, 3) what is tested against other solids, in random order
     block: bool  # the part is its box
+    dipoles: np.ndarray  # for the winding number; none if the surface is open, or too sparse to enclose anything
+
+    @property
+    def closed(self) -> bool:
+        return self.dipoles.size > 0
 
 
 def solid_of(part: Surface, noise: float) -> Solid:
@@ -60,20 +67,23 @@ def solid_of(part: Surface, noise: float) -> Solid:
         rows = part.sample_rows(MOST_POINTS)
         part = Surface(part.points[rows], part.normals[rows] if "normals" in vars(part) else None)
         part.box = box
-    points, rows = box.local(part.points), nearest(part.tree, part.points, min(BLOCKERS, len(part)))[1]
+    points, (distances, rows) = box.local(part.points), nearest(part.tree, part.points, min(BLOCKERS, len(part)))
     facing, bend = _balls(points, part.normals @ box.axes, rows, part.spacing, 2 * noise)
     tree, half = tree_of(points), box.size / 2
     on_faces = ((half - np.abs(points)).min(1) < ON_FACE * part.spacing + 4 * noise).mean() > BLOCK
     block = bool(on_faces and nearest(tree, FACE_PROBES * box.size)[0].max() < BARE * part.spacing)
     # Random points miss the corners, which are what collides first. A block's are known.
     probes = np.vstack([points[part.sample_rows(MOST_PROBES)], *[EDGE_PROBES * box.size] * block])
-    solid = Solid(tree, points, facing, bend, half, part.spacing, probes, block)
+    solid = Solid(tree, points, facing, bend, half, part.spacing, probes, block, np.empty((6, 0), np.float32))
     # Like parts in the very same place have no surface point inside each other, so a few from within are added.
     some = part.sample_rows(CORE_TRIES)
     within = points[some] - min(half[2], part.spacing) * facing[some, 3]
     depths = -signed_distances(solid, within)
     core = within[(depths > 0.7 * min(half[2], part.spacing)) & (part.spacing < half[2] or block)]
-    return solid._replace(probes=np.random.default_rng(0).permutation(np.vstack([probes, core])))
+    dipoles = dipoles_of(points, facing[:, 3], distances)
+    closed = not block and np.quantile([winding(dipoles, *place, part.spacing) for place in within], 0.3) > ENCLOSED
+    probes = np.random.default_rng(0).permutation(np.vstack([probes, core]))
+    return solid._replace(probes=probes, dipoles=dipoles if closed else solid.dipoles)
 
 
 @kernel
@@ -134,6 +144,15 @@ def signed_distance(
     if beyond > max(best, 0.0) and -best < 0.5 * beyond:
         return beyond, x - solid.points[j, 0], y - solid.points[j, 1], z - solid.points[j, 2]
     return min(max(best, -closest), closest), u, v, w
+
+
+@lean
+def confirmed(solid: Solid, x: float, y: float, z: float, distance: float) -> float:
+    """A signed distance, made no deeper than the whole surface bears out. It costs a pass over all the points."""
+    if distance >= 0 or solid.dipoles.shape[1] == 0:
+        return distance
+    turns = winding(solid.dipoles, x, y, z, solid.spacing)
+    return distance if turns > DEEP else max(distance, -1.3 * solid.spacing * max(turns - SKIN, 0.0))
 
 
 @kernel

@@ -8,15 +8,15 @@ from ..settings import Settings
 from .protocol import Method
 
 # Imported on demand, so that a method that needs no torch does not wait for it.
-CLASSES = {
+MAKERS = {
     "auto": "auto:Auto",
     "matching": "matching.method:Matching",
-    "pose_diffusion": "pose_diffusion.method:PoseDiffusion",
+    "pose_diffusion": "pose_diffusion.method:create",
     "reference": "reference.method:Reference",
     "zero_shot": "zero_shot.method:ZeroShot",
 }
 
 
 def create(name: str, settings: Settings) -> Method:
-    module, attribute = CLASSES[name].split(":")
+    module, attribute = MAKERS[name].split(":")
     return getattr(import_module(f"{__name__}.{module}"), attribute)(settings)

@@ -22,6 +22,8 @@ class Seat:
     observed_from_cad: np.ndarray | None = None  # (4, 4) the CAD part's frame, where the part was seen
     whole: Surface | None = None  # the entire part where it was seen, if more is known of it than the cloud shows
     covariance: np.ndarray | None = None  # (6, 6) of the observed frame: position, then rotation about fixed axes
+    smoothed: Surface | None = None  # the part where it was seen, rid of noise and with normals, if that is at hand
+    fitted: bool = False  # to its contacts with the other fitted parts: pushing those apart would only open the cracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +33,7 @@ class Proposal:
     method: str
     seats: tuple[Seat, ...]
     upright: bool = False  # the assembly frame's z is the finished object's up
-    designed: bool = (
-        False  # the seats are a designer's, or fitted to the contacts: their overlaps and gaps are meant, and stay
-    )
+    designed: bool = False  # the seats are a designer's: their overlaps and gaps are meant, and stay
     slides: bool = False  # though designed, the seats may have slid a little into each other
     least: float = 0.0  # a confidence below which its seats are not to be used, beside the user's own
     notes: tuple[str, ...] = ()  # for the user, one sentence each

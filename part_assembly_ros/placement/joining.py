@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..geometry.contact import Body, point_gap
+from ..geometry.contact import Body, overlap, point_gap
 from ..geometry.rigid import motion_of
 from ..geometry.scatter import scatter
 from ..methods.protocol import Proposal
@@ -16,6 +16,7 @@ from .separation import gaps, groups, pulled_in, separated
 from .tolerances import Tolerances
 
 SCATTERED = 0.4  # point spacings between the nearest points of two faces that touch
+MISFIT = 1.5  # point spacings
 ATTEMPTS = 4  # gaps are estimates, so pulling in can undo a little of the separation
 
 # Shares of the diagonal.
@@ -59,32 +60,37 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
         return Verdicts(None, confidences, reasons | dict.fromkeys(seats, alone))
 
     members = list(seats)
-    shapes = [proposal.seats[i].whole or scene.whole(i) for i in members]
+    shapes = [proposal.seats[i].smoothed or proposal.seats[i].whole or scene.whole(i) for i in members]
     noise = scatter(shapes)
     proposed = [Body.of(shape, noise).moved(seats[i]) for i, shape in zip(members, shapes)]
     limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
-    apart, bodies = settings.collision_free and (not proposal.designed or settings.clearance > 0), proposed
-    sunk, bodies = limits.keep - limits.slack / 2, separated(bodies, limits) if apart else bodies
+    fitted = np.array([proposal.seats[i].fitted and not settings.clearance for i in members])
+    exact = proposal.designed or all(proposal.seats[i].fitted for i in members)
+    apart, sunk = settings.collision_free and (not exact or settings.clearance > 0), limits.keep - limits.slack / 2
+    bodies = separated(proposed, limits, fitted) if apart else proposed
     if settings.collision_free and proposal.slides and not apart:
-        eased = separated(bodies, replace(limits, keep=-limits.slack))
+        eased = separated(bodies, replace(limits, keep=-limits.slack), fitted)
         if max(np.abs(a.pose - b.pose).max() for a, b in zip(eased, bodies)) < EASING * limits.diagonal:
             bodies = eased
-    for _ in range(0 if proposal.designed else ATTEMPTS):
-        bodies = pulled_in(bodies, limits, TRUSTED_SHIFT * limits.diagonal if least else np.inf)
-        if not apart or (gaps(bodies, sunk) >= sunk).all():
+    for _ in range(0 if exact else ATTEMPTS):
+        bodies = pulled_in(bodies, limits, TRUSTED_SHIFT * limits.diagonal if least else np.inf, fitted)
+        if not apart or (gaps(bodies, sunk, fitted) >= sunk).all():
             break
-        bodies = separated(bodies, limits)
+        bodies = separated(bodies, limits, fitted)
 
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
-    reach = limits.touch + (DESIGNED_GAP if proposal.designed else LOOSE_FIT) * limits.diagonal
+    reach = limits.touch + (DESIGNED_GAP if exact or fitted.any() else LOOSE_FIT) * limits.diagonal
     found = gaps(bodies, 1.01 * reach)
+    sinking = (found < sunk) & apart
+    for i, j in np.argwhere(np.triu(np.outer(fitted, fitted) & (found < sunk), 1)):
+        sinking[i, j] = sinking[j, i] = settings.collision_free and misfit(bodies[i], bodies[j], found[i, j], limits)
     kept: list[int] = []
     for row in sorted(range(len(members)), key=lambda row: -bodies[row].area):
         confidences[members[row]] /= 1 + float(strain[row]) ** 4
         if confidences[members[row]] < least:
             reasons[members[row]] = doubt
-        elif apart and (found[row, kept] < sunk).any():
+        elif sinking[row, kept].any():
             reasons[members[row]] = "it does not fit between its neighbours"
         else:
             kept.append(row)
@@ -101,6 +107,12 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
     return Verdicts(
         Joined([members[row] for row in kept], bodies, motions, found, touching, limits), confidences, reasons
     )
+
+
+def misfit(a: Body, b: Body, found: float, limits: Tolerances) -> bool:
+    """Whether two fitted parts overlap by more than the roughness of their crack, or their scans' error, explains."""
+    allowed = max(MISFIT * min(a.solid.spacing, b.solid.spacing), 2 * limits.slack)
+    return -found > allowed and a.solid.closed and b.solid.closed and overlap(a, b, allowed) > 0
 
 
 def contacts(found: np.ndarray, bodies: list[Body], limits: Tolerances, reach: float) -> np.ndarray:

@@ -34,8 +34,6 @@ def on_surface(scene: Scene, joined: Joined, surface: WorkSurface, upright: bool
     limits, options = joined.limits, []
     points = np.vstack([body.points for body in joined.bodies])
     planner = Disassembly(joined.bodies, joined.gaps, joined.touching, limits)
-    # Where most contacts seem to overlap, as cracks do, it is they that block, and not the way up.
-    rough = np.median(joined.gaps[joined.touching]) < -3 * limits.slack
     for stance in stances(joined.bodies, joined.touching, limits, upright)[:STANCES_TRIED]:
         site_from_assembly, radius, height = stood(points, stance.up)
         around = Surroundings()
@@ -43,7 +41,7 @@ def on_surface(scene: Scene, joined: Joined, surface: WorkSurface, upright: bool
             around = surroundings(scene, joined, surface, surface.pose @ site_from_assembly)
         steps = planner.steps(stance, around)
         options.append((sum(not step.approach.any() for step in steps), steps, site_from_assembly, radius, height))
-        if rough or not 0 < min(option[0] for option in options) <= CURABLE:
+        if not 0 < min(option[0] for option in options) <= CURABLE:
             break
     _, steps, site_from_assembly, radius, height = min(options, key=lambda option: option[0])
     if surface.is_site:

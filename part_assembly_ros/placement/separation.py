@@ -18,25 +18,27 @@ STRIDE = 0.03  # of a step: the first stride of a slide; they grow
 GIVE = 1e-3  # lets contradictory demands settle on a compromise
 
 
-def gaps(bodies: Sequence[Body], reach: float) -> np.ndarray:
-    """(N, N) gaps, capped at `reach`."""
+def gaps(bodies: Sequence[Body], reach: float, fitted: np.ndarray | None = None) -> np.ndarray:
+    """(N, N) gaps, capped at `reach`. Two bodies that are both `fitted` are taken to be just that far apart."""
     corners = np.array([body.corners for body in bodies])
     low, high = corners.min(1), corners.max(1)
     found = np.full((len(bodies), len(bodies)), reach)
-    for i, j in zip(
-        *np.nonzero(np.triu((low[:, None] < high + reach).all(2) & (high[:, None] + reach > low).all(2), 1))
-    ):
+    near = (low[:, None] < high + reach).all(2) & (high[:, None] + reach > low).all(2)
+    for i, j in np.argwhere(np.triu(near if fitted is None else near & ~np.outer(fitted, fitted), 1)):
         found[i, j] = found[j, i] = gap(bodies[i], bodies[j], reach)[0]
     return found
 
 
-def separated(bodies: Sequence[Body], limits: Tolerances) -> list[Body]:
-    """Each overlap demands the shortest slide that would end it; all demands are then met by the least motion."""
-    lightness = np.array([body.area for body in bodies]) ** -0.25
+def separated(bodies: Sequence[Body], limits: Tolerances, fitted: np.ndarray) -> list[Body]:
+    """Each overlap demands the shortest slide that would end it; all demands are then met by the least motion.
+
+    The bodies that are `fitted` stay as they are.
+    """
+    lightness = np.array([body.area for body in bodies]) ** -0.25 * ~fitted
     shifts, current = np.zeros((len(bodies), 3)), list(bodies)
     demands: dict[tuple[int, int], list[tuple[np.ndarray, float]]] = {}
     for _ in range(ROUNDS):
-        overlaps = np.argwhere(np.triu(gaps(current, limits.keep) < limits.keep, 1))
+        overlaps = np.argwhere(np.triu(gaps(current, limits.keep, fitted) < limits.keep, 1))
         if not len(overlaps):
             return current
         for i, j in overlaps:
@@ -52,7 +54,7 @@ def separated(bodies: Sequence[Body], limits: Tolerances) -> list[Body]:
         forces = nnls(root.T, np.linalg.solve(root, lengths / limits.diagonal), maxiter=50 * len(rows))[0]
         shifts = (forces @ scaled).reshape(-1, 3) * (lightness / lightness.mean())[:, None] * limits.diagonal
         current = [body.shifted(shift) for body, shift in zip(bodies, shifts)]
-    return _evicted(current, limits)
+    return _evicted(current, limits, fitted)
 
 
 def _way_out(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
@@ -65,10 +67,10 @@ def _way_out(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
     return min(length, limits.diagonal), way
 
 
-def _evicted(bodies: list[Body], limits: Tolerances) -> list[Body]:
+def _evicted(bodies: list[Body], limits: Tolerances, fitted: np.ndarray) -> list[Body]:
     """The last resort for a part that does not fit: largest first, each takes the nearest free place in line."""
-    order = sorted(range(len(bodies)), key=lambda i: -bodies[i].area)
-    for count, i in enumerate(order):
+    order = sorted(range(len(bodies)), key=lambda i: (not fitted[i], -bodies[i].area))
+    for count, i in list(enumerate(order))[fitted.sum() :]:
         options = []
         for way in np.vstack([bodies[i].pose[:3, :3].T, -bodies[i].pose[:3, :3].T]):
             body, length = bodies[i], 0.0
@@ -93,17 +95,17 @@ def groups(touching: np.ndarray, bodies: Sequence[Body]) -> tuple[np.ndarray, in
     return group, int((np.bincount(group, [body.area for body in bodies]) * (np.bincount(group) > 1)).argmax())
 
 
-def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float) -> list[Body]:
+def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float, fitted: np.ndarray) -> list[Body]:
     """Join the groups, the nearest two first, by moving the smaller; none moves that is beyond `farthest`.
 
     No move is longer than the narrowest gap between groups, so none runs into a third.
     """
     bodies, rest = list(bodies), max(limits.keep, 0) + limits.touch / 8
-    group = groups(gaps(bodies, 2 * limits.touch) <= limits.touch, bodies)[0]
+    group = groups((gaps(bodies, 2 * limits.touch, fitted) <= limits.touch) | np.outer(fitted, fitted), bodies)[0]
     areas, centres = np.array([body.area for body in bodies]), np.array([body.pose[:3, 3] for body in bodies])
     radii = np.array([np.linalg.norm(body.solid.half) for body in bodies])
     for _ in range(PULLS * len(bodies)):
-        weight = np.bincount(group, areas)[group] + 1e-12 * group
+        weight = np.bincount(group, areas + fitted * areas.sum())[group] + 1e-12 * group
         bounds = np.linalg.norm(centres[:, None] - centres, axis=2) - radii[:, None] - radii
         nearest, pair, way = farthest, None, np.zeros(3)
         for i, j in sorted(np.argwhere(weight[:, None] < weight), key=lambda pair: bounds[pair[0], pair[1]]):

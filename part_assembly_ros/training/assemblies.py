@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import cKDTree
+from tqdm import tqdm
 
 from ..errors import InputError
 from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
-from ..methods.learning.categories import category_named
+from ..methods.learning.categories import MOST_PARTS
 from ..methods.pose_diffusion.kit import Kit
 from .furniture.chairs import chair
 from .furniture.members import surface_points
 from .furniture.storage import storage
 from .furniture.tables import table
 from .furniture.variation import Boxes, merged, random_warp, skinned, varied
+from .sources import POINTS_A_PART, category_of, is_data_set, objects_in, read_clouds, read_point_arrays
 
 GENERATORS = {"chair": chair, "table": table, "storage": storage}
 GENERATED_MIX = (0.46, 0.34, 0.2)
-KEPT_POINTS = 3000  # of each part read from a file
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,28 +35,14 @@ class Example:
     clouds: Sequence[np.ndarray] = ()
 
 
-def read_examples(paths: Sequence[Path]) -> list[Example]:
-    """Every object in these files and folders. The first word of a file's name is its category, if it names one."""
-    files = files_in(paths)
-    return [found for file in files for found in _read(file, category_named(re.split("[^a-z]", file.name.lower())[0]))]
-
-
-def files_in(paths: Sequence[Path]) -> list[Path]:
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist")
-    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    return [file for file in files if not file.name.startswith(".")]
-
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        arrays = dict(np.load(path))
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    if "points" not in arrays and not {"part_count", "centre", "axes", "extents"} <= set(arrays):
-        raise InputError(f"{path} has neither points, nor part_count, centre, axes and extents")
-    return arrays
+def read_examples(paths: Sequence[Path], most: int, upright: bool = True) -> list[Example]:
+    """The objects in these files and folders; of more than `most` files, an even selection."""
+    found = objects_in(paths)
+    found = [found[row] for row in np.linspace(0, len(found) - 1, min(most, len(found))).round().astype(int)]
+    examples = [example for path in tqdm(found, "reading", disable=None) for example in _read(path, upright)]
+    if paths and not examples:
+        raise InputError(f"no assembly of 2 to {MOST_PARTS} parts in {', '.join(map(str, paths))}")
+    return examples
 
 
 def box_examples(arrays: dict[str, np.ndarray]) -> list[Boxes]:
@@ -66,18 +51,21 @@ def box_examples(arrays: dict[str, np.ndarray]) -> list[Boxes]:
     return [Boxes(*boxes) for boxes in zip(*split)]
 
 
-def _read(path: Path, category: str) -> list[Example]:
+def _read(path: Path, upright: bool) -> list[Example]:
     if path.suffix.lower() != ".npz":
-        from ..io.parts import read_parts
-
-        clouds = [part.points for part in read_parts([path])]
-    elif "part_count" in (arrays := read_arrays(path)):
-        return [Example(category, boxes) for boxes in box_examples(arrays)]
+        clouds = read_clouds(path)
+    elif "part_count" in (arrays := read_point_arrays(path)):
+        return [Example(category_of(path), boxes) for boxes in box_examples(arrays)]
     else:
         clouds = [arrays["points"][arrays["labels"] == label] for label in np.unique(arrays.get("labels", []))]
-    if len(clouds) < 2:
-        raise InputError(f"{path} has fewer than two parts, so it is no assembly")
-    return [Example(category, clouds=facing_front([Surface(cloud).sample(KEPT_POINTS) for cloud in clouds]))]
+    if not 2 <= len(clouds) <= MOST_PARTS:
+        if is_data_set(path):
+            return []
+        raise InputError(f"{path} has {len(clouds)} parts, and an assembly to learn from has 2 to {MOST_PARTS}")
+    clouds = [Surface(cloud).sample(POINTS_A_PART) for cloud in clouds]
+    return [
+        Example(category_of(path), clouds=[c.astype(np.float32) for c in (facing_front(clouds) if upright else clouds)])
+    ]
 
 
 def facing_front(clouds: list[np.ndarray]) -> list[np.ndarray]:

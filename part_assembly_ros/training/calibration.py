@@ -25,12 +25,18 @@ RESTRAINT = 6.0  # the weight, in parts, of staying near the confidence that it 
 
 
 def calibrate(
-    confidence: Confidence, solve: Solver, objects: Iterator[tuple[str, list[np.ndarray]]], count: int, seed: int
+    confidence: Confidence,
+    solve: Solver,
+    objects: Iterator[tuple[str, list[np.ndarray]]],
+    count: int,
+    seed: int,
+    unique: bool = False,
 ) -> None:
+    """With `unique`, as for broken pieces, each part has one right pose, and none starts near it."""
     rng, cues, rights = np.random.default_rng(seed), [], []
     for category, clouds in tqdm(islice(objects, count), "calibrating", count, unit="object", disable=None):
         draw = rng.random()
-        level = str(rng.choice(list(LEVELS))) if draw < NUDGED else "scratch"
+        level = str(rng.choice(list(LEVELS))) if draw < NUDGED and not unique else "scratch"
         if jumbled := draw > 1 - JUMBLED:
             clouds = unrelated_things(clouds + next(objects)[1], rng)
         if not 2 <= len(clouds) <= 64:
@@ -40,7 +46,7 @@ def calibrate(
         motions, found = solve(category * (rng.random() < 0.5), "scratch" if level == "scratch" else "observed", scene)
         right = np.zeros(len(clouds), bool)
         if not jumbled:
-            right = judge(list(map(Surface, clouds)), motions @ starts, ~right).strict
+            right = judge(list(map(Surface, clouds)), motions @ starts, ~right, unique).strict
         cues.append(found)
         rights.append(right & (right.sum() > 1))  # a part that is right by itself says nothing
     if cues:

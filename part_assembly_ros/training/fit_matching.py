@@ -1,7 +1,8 @@
 """Fit matching's small models from generated objects alone.
 
-    python -m part_assembly_ros.training.fit_matching [--out FOLDER] [--only judge]
+    python -m part_assembly_ros.training.fit_matching [--bodies bodies.npz] [--out FOLDER] [--only judge]
 
+With --bodies it fits the set for open patches, else the set for fragments.
 Each model is fitted to what the earlier ones give, so refitting one calls for refitting the later ones.
 """
 
@@ -9,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +18,27 @@ import numpy as np
 from ..methods.matching import weights
 from ..methods.matching.cracks import Cracks
 from ..methods.matching.scans import Scans, prepare
+from .bodies import Bodies, cut_body
 from .breaks import Broken, break_object, random_recipe
-from .breaks_others import cut_object, kit
+from .breaks_others import cut_object, kit, seen_once
 from .fit_matching_descriptor import fit_descriptor, lessons_of
 from .fit_matching_judge import fit_confidence, fit_judge, outcomes_of, verdicts_of
 from .fit_matching_polish import examples_of, fit_polish
 
 MODELS = ("polish", "descriptor", "judge", "confidence")
-CUT_EVERY, STRANGER_EVERY, KIT_EVERY = 4, 3, 16  # objects
+CUT_EVERY, STRANGER_EVERY, KIT_EVERY, VIEW_EVERY = 4, 3, 16, 7  # objects
 # The numbers of the objects that each model sees. A cut figure has few joins, so the judge is given more of those.
 OBJECTS: dict[str, Sequence[int]] = {
     "polish": range(120),
     "descriptor": range(280),
     "judge": [*range(100, 280), *range(4, 100, CUT_EVERY), *range(280, 520, CUT_EVERY)],
     "confidence": [*range(4, 60), *range(520, 720, CUT_EVERY)],
+}
+PATCH_OBJECTS = {
+    "polish": range(150),
+    "descriptor": range(330),
+    "judge": range(330, 720),
+    "confidence": range(720, 860),
 }
 STEPS = {"polish": 5000, "descriptor": 7000, "judge": 1500, "confidence": 0}
 
@@ -43,10 +52,18 @@ def generated(number: int) -> Broken:
     return cut_object(rng, int(rng.uniform(5000, 18_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
 
 
+def generated_patches(bodies: Bodies, number: int) -> Broken:
+    rng = np.random.default_rng([2, abs(number)])
+    noise = max(0.0, rng.uniform(-0.6, 0.3))
+    if number % CUT_EVERY:
+        return cut_body(bodies, rng, int(rng.uniform(18_000, 42_000)), noise)
+    return cut_object(rng, int(rng.uniform(8000, 36_000)), noise)
+
+
 def trials(
-    numbers: Sequence[int], source: Callable[[int], Broken], folder: Path, kind: type[Cracks]
+    numbers: Sequence[int], source: Callable[[int], Broken], models: Path, kind: type[Cracks]
 ) -> Iterator[Trial]:
-    """Each object, some with a stranger among the pieces; and kits, in which every join is wrong."""
+    """Each object, some with a stranger among the pieces; kits, in which every join is wrong; and single views."""
     for number in numbers:
         rng, broken = np.random.default_rng([1, number]), source(number)
         clouds, objects = list(broken.points), [0] * len(broken.points)
@@ -54,10 +71,14 @@ def trials(
             other = source(number - CUT_EVERY)
             clouds.append(other.points[rng.integers(len(other.points))] * broken.spacing / other.spacing)
             objects.append(1)
-        yield trial(clouds, np.array(objects), rng, folder, kind)
+        yield trial(clouds, np.array(objects), rng, models, kind)
         if number % KIT_EVERY == 0:
             parts = kit(rng)
-            yield trial(parts, np.arange(len(parts)), rng, folder, kind)
+            yield trial(parts, np.arange(len(parts)), rng, models, kind)
+        if models.name == weights.PATCHES.name and number % VIEW_EVERY == 0:
+            views = seen_once(break_object(random_recipe(rng), rng), rng)
+            if len(views) > 1:
+                yield trial(views, np.zeros(len(views), int), rng, models, kind)
 
 
 class Unjudged(Cracks):
@@ -68,36 +89,40 @@ class Unjudged(Cracks):
 
 
 def trial(
-    clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, folder: Path, kind: type[Cracks]
+    clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, models: Path, kind: type[Cracks]
 ) -> Trial:
-    scans = prepare(clouds, folder)
-    return kind(scans, folder), scans, objects, rng
+    scans = prepare(clouds, models)
+    return kind(scans), scans, objects, rng
 
 
 def fit(
-    model: str, numbers: Sequence[int], steps: int, folder: Path, source: Callable[[int], Broken] = generated
+    model: str, numbers: Sequence[int], steps: int, models: Path, source: Callable[[int], Broken] = generated
 ) -> None:
     objects = ((source(number), np.random.default_rng([1, number])) for number in numbers)
     if model == "polish":
         fitted = fit_polish([examples_of(*drawn) for drawn in objects], steps)
     elif model == "descriptor":
-        fitted = fit_descriptor([lesson for drawn in objects for lesson in lessons_of(*drawn, folder)], steps)
+        fitted = fit_descriptor([lesson for drawn in objects for lesson in lessons_of(*drawn, models)], steps)
     elif model == "judge":
-        fitted = fit_judge([verdicts_of(*drawn) for drawn in trials(numbers, source, folder, Unjudged)], steps)
+        fitted = fit_judge([verdicts_of(*drawn) for drawn in trials(numbers, source, models, Unjudged)], steps)
     else:
-        fitted = fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, folder, Cracks)])
-    weights.save(model, fitted, folder)
+        fitted = fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, models, Cracks)])
+    weights.save(model, fitted, models)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--out", type=Path, default=weights.FOLDER, help="the folder of the weights")
+    parser.add_argument("--bodies", type=Path, help="a file that part_assembly_ros.training.bodies wrote")
+    parser.add_argument("--out", type=Path, default=weights.FRAGMENTS.parent, help="the folder of the weights")
     parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    for model in MODELS:
-        if model in arguments.only:
-            fit(model, OBJECTS[model], STEPS[model], arguments.out)
+    for model in (model for model in MODELS if model in arguments.only):
+        if arguments.bodies:
+            source = partial(generated_patches, Bodies.read(arguments.bodies))
+            fit(model, PATCH_OBJECTS[model], STEPS[model], arguments.out / weights.PATCHES.name, source)
+        else:
+            fit(model, OBJECTS[model], STEPS[model], arguments.out / weights.FRAGMENTS.name)
 
 
 if __name__ == "__main__":

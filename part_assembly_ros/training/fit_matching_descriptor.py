@@ -38,8 +38,8 @@ class Lesson:
     on_crack: np.ndarray  # (O,)
 
 
-def lessons_of(broken: Broken, rng: np.random.Generator, folder: Path) -> list[Lesson]:
-    scans = prepare(broken.points, folder)
+def lessons_of(broken: Broken, rng: np.random.Generator, models: Path) -> list[Lesson]:
+    scans = prepare(broken.points, models)
     frames = [steady_frames(scan, np.arange(len(scan.points))) for scan in scans.pieces]
     backs = [inverse(scan.scan_from_observed) for scan in scans.pieces]
     place = np.vstack([moved(back, s.places * scans.spacing) for back, s in zip(backs, scans.pieces)]) / scans.spacing

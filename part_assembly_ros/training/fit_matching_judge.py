@@ -38,7 +38,7 @@ class Examiner:
 
     def __init__(self, fitter: Fitter, scans: Scans, objects: np.ndarray, rng: np.random.Generator) -> None:
         """The scans are of pieces in their true poses; `objects` tells for each which object it is from."""
-        self.sizes, self.landmarks = fitter.sizes, fitter.landmarks
+        self.models, self.sizes, self.landmarks = fitter.models, fitter.sizes, fitter.landmarks
         self.propose, self.tighten = fitter.propose, fitter.tighten
         self.fitter, self.objects, self.rng = fitter, objects, rng
         self.truth = inverse(np.array([scan.scan_from_observed for scan in scans.pieces]))
@@ -110,8 +110,7 @@ def calibration(weights: dict[str, np.ndarray], evidence: np.ndarray, right: np.
 def outcomes_of(fitter: Fitter, scans: Scans, objects: np.ndarray, rng: np.random.Generator) -> Verdicts:
     """The cues and the errors of the links that the search makes when it is left to itself."""
     examiner, search = Examiner(fitter, scans, objects, rng), Search(fitter)
-    search.run()
-    search.review()
+    search.finish()
     poses = search.layout.poses
     joins = [Join(link.mover, link.holder, inverse(poses[link.holder]) @ poses[link.mover]) for link in search.links]
     return Verdicts(np.array([link.cues for link in search.links]), np.array([examiner.error(join) for join in joins]))

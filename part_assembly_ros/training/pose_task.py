@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..methods.pose_diffusion import flow, lie
 from ..methods.pose_diffusion.kit import GRID, UNIT
-from ..methods.pose_diffusion.network import Hint, Parts, PoseNetwork, Poses
+from ..methods.pose_diffusion.network import Hint, Parts, PoseNetwork, Poses, Velocity
 from .loop import Task
 from .rows import SLOT, RowSupply
 
@@ -22,6 +22,8 @@ REUSE = 12  # times that a row may be learnt from before new ones are worth the 
 
 
 class PoseTask(Task):
+    path = flow.Path()
+
     def __init__(
         self,
         network: PoseNetwork,
@@ -67,19 +69,33 @@ class PoseTask(Task):
                 figures |= {f"{name} {kind}": loss.item() for kind, loss in losses.items()}
         return figures
 
+    def hint(self, truth: Poses, rows: Rows, together: Tensor, draw: Tensor) -> Hint:
+        """`draw` is (B, N, 1) uniform, and the same for all the parts of an object."""
+        return rough_poses(truth, rows, together, (draw < self.hinted).float(), self.upright)
+
+    def importance(self, hint: Hint) -> Tensor:
+        """(B, N) how much each part counts in the loss."""
+        return torch.ones_like(hint.given[..., 0])
+
+    def further_terms(self, poses: Poses, velocity: Velocity, time: Tensor, truth: Poses, sizes: Tensor) -> Rows:
+        """(B, N) losses that a subclass adds."""
+        return {}
+
     def losses(self, network: PoseNetwork, rows: Rows) -> dict[str, Tensor]:
         with torch.autocast(self.device.type, enabled=False):
             owner, family = rows["object"].long(), rows["family"].long()
             real, together = (owner > 0).float(), owner[:, :, None] == owner[:, None]
             truth = Poses(rows["centre"], rows["rotation"])
             draws = of_objects(torch.rand(*owner.shape, 6, device=self.device), owner)
-            hint = rough_poses(truth, rows, together, (draws[..., :1] < self.hinted).float(), self.upright)
+            hint = self.hint(truth, rows, together, draws[..., :1])
+            real = real * self.importance(hint)
             start = flow.noise(tuple(owner.shape), self.device)
             alike = together & (family[:, :, None] == family[:, None]) & (hint.given == 0)
             start = Poses(paired_off(start.centres, truth.centres, alike), start.rotations)
             bell = torch.sigmoid(1.1 * torch.special.ndtri(draws[..., 1:2].clamp(1e-4, 1 - 1e-4)) - 0.3)
             time = torch.where(draws[..., 2:3] < 0.35, draws[..., 1:2], bell).clamp(max=0.97)
-            poses, shift, twist = flow.between(start, truth, time)
+            shift, twist = self.path.velocity(start, truth)
+            poses = self.path.advanced(start, shift, twist, time)
             axes, late = lie.matrix(truth.rotations), time[..., 0] > FLIPS_FROM
             shown = late & (torch.rand_like(real) < 2 * draws[..., 3] - 1)
             # Measured sizes are never exact, and parts of a real kit need not match to the millimetre.
@@ -101,6 +117,7 @@ class PoseTask(Task):
                 "shift": (velocity.shift - shift).square().sum(-1),
                 "twist": 0.7 * (miss.square() * (0.15 + lever)).sum(-1),
                 "flip": 0.3 * flips,
+                **self.further_terms(poses, velocity, time, truth, sizes),
             }
             return {name: (term * real).sum() / real.sum() for name, term in terms.items()}
 

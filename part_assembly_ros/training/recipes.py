@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import torch
 from ..errors import InputError
 from ..geometry.surface import Surface
 from ..methods.learning.weights import Weights, device_of
+from ..methods.pose_diffusion.anchored import AnchoredDiffusion
 from ..methods.pose_diffusion.confidence import Confidence
 from ..methods.pose_diffusion.kit import Kit
 from ..methods.pose_diffusion.method import PoseDiffusion
@@ -24,9 +25,11 @@ from ..methods.zero_shot.method import ZeroShot
 from ..methods.zero_shot.prior import ShapePrior
 from ..settings import Settings
 from .assemblies import Assemblies, plain, read_examples
+from .bodies import Bodies
 from .calibration import calibrate
 from .furniture.members import Member
 from .loop import Effort, rank, train
+from .pieces import AnchoredTask, Pieces
 from .pose_task import PoseTask
 from .prior_task import PriorTask
 from .rows import CATEGORIES, RowSupply, Source, packed
@@ -36,8 +39,9 @@ Objects = Iterator[tuple[str, list[np.ndarray]]]
 
 HELD_OUT_EVERY = 20  # objects
 ROW = 32  # parts; longer if an example needs it
+PIECES_ROW = 16
 PRIOR_SHARE = 0.35  # of zero-shot's time; the seater gets the rest
-SEATER = {"categories": [], "width": 128, "layers": 6, "heads": 4}
+SMALL = {"categories": [], "width": 128, "layers": 6, "heads": 4}
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Job:
     base: Path | None = None  # weights to fine-tune
     trials: int = 300  # objects on which the confidence is calibrated
     generated: float = 0.35  # pose diffusion: the share of generated furniture
+    category: str = ""  # pose diffusion: one of PIECES, or empty for furniture
+    bodies: Path | None = None  # from which figures are generated
+    objects: int = 5000  # files that are read, at most
     upright: bool = True  # zero-shot: whether the shapes stand on their xy-plane
 
     def checkpoint(self, name: str) -> Path:
@@ -72,13 +79,20 @@ class Job:
         return self.checkpoint(name).stat().st_mtime_ns % 2**31 if self.checkpoint(name).exists() else 0
 
     def train_poses(
-        self, name: str, network: PoseNetwork, source: Source, held: Iterable[tuple[str, Kit]], row: int, share: float
+        self,
+        name: str,
+        network: PoseNetwork,
+        source: Source,
+        held: Iterable[tuple[str, Kit]],
+        row: int,
+        share: float,
+        kind: type[PoseTask] = PoseTask,
     ) -> tuple[PoseNetwork, Effort]:
         cores = (len(os.sched_getaffinity(0)) - 2) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         checks, seeds = {"held-out": packed(held, row)}, np.random.SeedSequence([self.seed, rank(), self.resumed(name)])
         supply = RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds)
         try:
-            task = PoseTask(network, supply, checks, 0.25 if name == "poses" else 0.65, self.upright)
+            task = kind(network, supply, checks, 0.25 if name == "poses" else 0.65, self.upright)
             return train(task, share * self.minutes, self.checkpoint(name), 0.6 if self.base else 1)
         finally:
             supply.close()
@@ -97,7 +111,14 @@ class Job:
         solver = cache(
             lambda category, start: method(Settings(category=category, start=start, device=self.device), weights)
         )
-        calibrate(confidence, lambda *given: solver(*given[:2]).solve(given[2]), trials, self.trials, self.seed)
+        calibrate(
+            confidence,
+            lambda *given: solver(*given[:2]).solve(given[2]),
+            trials,
+            self.trials,
+            self.seed,
+            "anchored" in facts,
+        )
         Weights.of(kind, networks, runs=runs, **facts).write(self.out)
         for name in trained:
             self.checkpoint(name).unlink(missing_ok=True)
@@ -109,8 +130,31 @@ def held_out(objects: int) -> np.ndarray:
 
 
 def train_pose_diffusion(job: Job) -> None:
+    if job.base and ("anchored" in Weights.read(job.base, "pose_diffusion").facts) != bool(job.category):
+        raise InputError(f"{job.base} is not a model of {job.category or 'furniture'}; see --category")
+    (train_on_pieces if job.category else train_on_furniture)(job)
+
+
+def train_on_pieces(job: Job, kind: type[PoseTask] = AnchoredTask) -> None:
+    if job.category == "mannequin" and not job.bodies and not (job.data and job.generated == 0):
+        raise InputError("generating figures needs --bodies; or give your own, with --generated 0")
+    network, rng = job.begin("pose_diffusion", "poses", PoseNetwork, **SMALL), np.random.default_rng(job.seed)
+    examples = read_examples(job.data, job.objects, upright=False)
+    bodies = Bodies.read(job.bodies) if job.bodies else None
+
+    def supply(aside: bool) -> Pieces:
+        own = [example for example, out in zip(examples, held_out(len(examples))) if out == aside] or examples
+        return Pieces(own, bodies and bodies.only(held_out(len(bodies.vertices)) == aside), job.generated)
+
+    row = max([PIECES_ROW, *(len(example.clouds) for example in examples)])
+    trained = job.train_poses("poses", network, supply(False), islice(supply(True).kits(rng), 200), row, 1, kind)
+    method = partial(AnchoredDiffusion, path=kind.path)
+    job.end(method, "pose_diffusion", {"poses": trained}, supply(True).objects(rng), anchored=True)
+
+
+def train_on_furniture(job: Job) -> None:
     network = job.begin("pose_diffusion", "poses", PoseNetwork, categories=CATEGORIES)
-    examples, rng = read_examples(job.data), np.random.default_rng(job.seed)
+    examples, rng = read_examples(job.data, job.objects), np.random.default_rng(job.seed)
     aside = held_out(len(examples))
     source = Assemblies([example for example, out in zip(examples, aside) if not out], job.generated)
     held = ((e.category, Kit.of(list(map(Surface, plain(e, rng))))) for e, out in zip(examples, aside) if out)
@@ -127,7 +171,7 @@ def train_zero_shot(job: Job) -> None:
     shapes = read_shapes(job.data, job.upright, rng)
     aside = held_out(len(shapes))
     prior = train(PriorTask(network, shapes[~aside], shapes[aside]), PRIOR_SHARE * job.minutes, job.checkpoint("prior"))
-    network = job.begin("zero_shot", "seater", PoseNetwork, **SEATER)
+    network = job.begin("zero_shot", "seater", PoseNetwork, **SMALL)
     held = islice(Cuts(shapes[aside]).kits(rng), min(2 * aside.sum(), 400))
     seater = job.train_poses("seater", network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
     kits = Cuts(shapes[aside] if aside.any() else shapes).kits(rng)

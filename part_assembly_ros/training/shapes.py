@@ -11,10 +11,11 @@ from scipy.spatial import cKDTree
 from ..errors import InputError
 from ..geometry.box import signed
 from ..methods.pose_diffusion.kit import Kit
-from .assemblies import box_examples, facing_front, files_in, read_arrays
+from .assemblies import box_examples, facing_front
 from .cutting import cut
 from .furniture.members import MIRROR, surface_points
 from .furniture.variation import skinned, split, varied
+from .sources import objects_in, read_clouds, read_point_arrays
 
 POINTS = 4096
 SYMMETRIC = 1.5  # times the distance between a shape's own points, within which its mirror image must lie
@@ -23,7 +24,7 @@ VARIANTS = 8  # of each cut, which takes far longer to make than they do
 
 def read_shapes(paths: Sequence[Path], upright: bool, rng: np.random.Generator) -> np.ndarray:
     """(M, POINTS, 3) clouds, centred, of RMS radius 1, and mirror-symmetric in x as far as they can be."""
-    clouds = [cloud for file in files_in(paths) for cloud in _read(file, upright, rng)]
+    clouds = [cloud for file in objects_in(paths) for cloud in _read(file, upright, rng)]
     if not clouds:
         raise InputError(f"no shapes in {', '.join(map(str, paths))}")
     shapes = np.array([cloud[np.resize(rng.permutation(len(cloud)), POINTS)] for cloud in clouds], float)
@@ -33,10 +34,8 @@ def read_shapes(paths: Sequence[Path], upright: bool, rng: np.random.Generator) 
 
 def _read(path: Path, upright: bool, rng: np.random.Generator) -> list[np.ndarray]:
     if path.suffix.lower() != ".npz":
-        from ..io.parts import read_parts
-
-        clouds = np.vstack([part.points for part in read_parts([path])])[None]
-    elif "part_count" in (arrays := read_arrays(path)):
+        clouds = np.vstack(read_clouds(path))[None]
+    elif "part_count" in (arrays := read_point_arrays(path)):
         return [surface_points(skinned(boxes, False, rng), POINTS, rng) for boxes in box_examples(arrays)]
     else:
         clouds = arrays["points"].reshape(-1, *arrays["points"].shape[-2:]).astype(float)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
 from ...geometry.rigid import inverse, motion_of, moved
@@ -31,11 +29,11 @@ MOST_INSET = 0.5  # spacings by which the edges may be drawn back, or let out
 class Cracks:
     """The `Fitter` for fragments."""
 
-    def __init__(self, scans: Scans, folder: Path = weights.FOLDER) -> None:
-        network = weights.load("descriptor", folder) | {k: v.astype(np.float32) for k, v in CONSTANTS.items()}
+    def __init__(self, scans: Scans) -> None:
+        network = weights.load("descriptor", scans.models) | {k: v.astype(np.float32) for k, v in CONSTANTS.items()}
         described = in_parallel(lambda scan: describe(scan, scans.noise, network), scans.pieces)
         pieces = fragments_of(scans.pieces, described)
-        self.folder, self.noise, self.signatures = folder, scans.noise, pieces.signatures
+        self.models, self.noise, self.signatures = scans.models, scans.noise, pieces.signatures
         self.pieces = pieces._replace(signatures=pieces.signatures / network["gains"][0])
         self.inset = 0.0
         self.sizes, self.landmarks = np.diff(pieces.first).astype(float), landmarks_of(scans)
@@ -110,7 +108,7 @@ class Cracks:
         return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), *columns)]
 
     def odds(self, evidence: np.ndarray) -> np.ndarray:
-        return log_odds(weights.load("judge", self.folder), evidence)
+        return log_odds(weights.load("judge", self.models), evidence)
 
     def tighten(self, layout: Layout, members: np.ndarray) -> None:
         pairs = near_pairs(layout, self.pieces.balls)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -69,6 +70,7 @@ def ends(joins: list[Join]) -> tuple[np.ndarray, np.ndarray]:
 class Fitter(Protocol):
     """What the search needs to know about one kind of piece."""
 
+    models: Path  # the set of weights that it judges by
     sizes: np.ndarray  # (P,) areas
     landmarks: np.ndarray  # (P, 6, 3) points that span each piece, by which poses are compared
 

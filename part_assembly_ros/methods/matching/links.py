@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -38,9 +39,9 @@ class Link:
         return np.r_[plain * (1 - self.by_edges), plain * self.by_edges]
 
 
-def confidences(links: Sequence[Link]) -> np.ndarray:
+def confidences(links: Sequence[Link], models: Path) -> np.ndarray:
     """Each link's chance to be right. A modest fit counts for more where nothing else came near it."""
-    return expit(np.array([link.cues @ weights.load("confidence")["cues"] for link in links]))
+    return expit(np.array([link.cues @ weights.load("confidence", models)["cues"] for link in links]))
 
 
 def groups_of(links: Sequence[Link], pieces: int) -> np.ndarray:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 
 from ...errors import InputError
+from ...geometry.scatter import scatter
 from ...plan import SURE
+from ...preparation.views import layered_share
 from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
-from ..reference.sighting import is_one_view, sight
+from . import weights
 from .cracks import Cracks
 from .links import Link, chances_from, confidences, groups_of
 from .scans import Scans, prepare
@@ -20,6 +24,8 @@ MOST_PIECES = 128  # beyond this, comparing every key with every other takes mos
 ZOOMS = (1.0, 1.3)
 KEPT = 0.9  # the confidence from which a link is carried into the next look
 CRUMB = 0.004  # of the surface
+LAYERED = 0.3  # the layered share under which the input may be one view: refusing wrongly does less harm
+BY_RIMS = 0.6  # the share of edge contact from which the pieces are open patches; thin sherds reach 0.3
 NAME = "matching"
 ONE_VIEW = "it is seen from one side only, and matching needs scans from all sides"
 ALONE = "it fits no other part"
@@ -45,33 +51,45 @@ class Matching:
         if len(scene.parts) < 2:
             return Proposal(NAME, tuple(Seat(None, reason="there is no other part to fit it to") for _ in scene.parts))
         # The outline of a view is no break's edge, and any two such outlines would seem to fit.
-        if is_one_view([sight(part, 1.0) for part in scene.parts], scene.viewpoint):
+        if layering(scene) < LAYERED:
             return Proposal(NAME, (Seat(None, reason=ONE_VIEW),) * len(scene.parts))
         clouds = [part.points for part in scene.parts]
-        scans, search = searched(clouds, ZOOMS[0])
+        scans, search = begun(clouds, weights.FRAGMENTS, ZOOMS[0])
+        if search.edge_share() > BY_RIMS:
+            scans, search = begun(clouds, weights.PATCHES, ZOOMS[0])
+        search.finish()
         for zoom in ZOOMS[1:]:
             if not worth_another_look(search):
                 break
-            scans, search = searched(clouds, zoom, (scans, search))
+            scans, search = begun(clouds, scans.models, zoom, (scans, search))
+            search.finish()
         return proposal_of(scene.labels, scans, search, self.settings.anchor)
 
 
-def searched(
-    clouds: list[np.ndarray], zoom: float, earlier: tuple[Scans, Search] | None = None
+def layering(scene: Scene) -> float:
+    noise, rng = scatter(scene.parts), np.random.default_rng(0)
+    shares = [layered_share(rng.permutation(part.sample(2000)), scene.viewpoint, noise) for part in scene.parts]
+    return float(np.average(shares, weights=list(map(len, scene.parts))))
+
+
+def begun(
+    clouds: list[np.ndarray], models: Path, zoom: float, earlier: tuple[Scans, Search] | None = None
 ) -> tuple[Scans, Search]:
-    scans = prepare(clouds, zoom=zoom)
+    """A search that has had its first look at the joins."""
+    scans = prepare(clouds, models, zoom)
     search = Search(Cracks(scans))
     if earlier:
         poses = earlier[1].layout.poses.copy()
         poses[:, :3, 3] *= earlier[0].spacing / scans.spacing
         search.resume(sure_links(earlier[1], KEPT), poses)
-    search.run()
-    search.review()
+    search.ask(1)
     return scans, search
 
 
 def sure_links(search: Search, least: float = SURE) -> list[Link]:
-    return [link for link, chance in zip(search.links, confidences(search.links)) if chance >= least]
+    return [
+        link for link, chance in zip(search.links, confidences(search.links, search.fitter.models)) if chance >= least
+    ]
 
 
 def worth_another_look(search: Search) -> bool:
@@ -84,7 +102,7 @@ def worth_another_look(search: Search) -> bool:
 def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: int) -> Proposal:
     """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
     layout, links = search.layout, search.links
-    chances = confidences(links)
+    chances = confidences(links, scans.models)
     sides = groups_of(sure_links(search), len(labels))
     groups = [np.flatnonzero(sides == side) for side in np.flatnonzero(np.bincount(sides) > 1)]
     groups.sort(key=lambda members: (all(labels[i] != clamped for i in members), -layout.sizes[members].sum()))
@@ -104,9 +122,10 @@ def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: 
         zip(scans.pieces, chances_from(anchor, links, chances, len(labels)).tolist())
     ):
         if layout.groups[piece] == layout.groups[anchor]:
-            seats.append(Seat(poses[piece] @ scan.scan_from_observed, chance))
+            seats.append(
+                Seat(poses[piece] @ scan.scan_from_observed, chance, smoothed=scans.surface(piece), fitted=True)
+            )
         else:
             seats.append(Seat(None, reason=reasons.get(piece, ALONE)))
     notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
-    # The seats are fitted to the contact itself and judged for overlap. Pushing them apart would only open the cracks.
-    return Proposal(NAME, tuple(seats), designed=True, notes=notes)
+    return Proposal(NAME, tuple(seats), notes=notes)

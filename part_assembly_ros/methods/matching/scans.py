@@ -13,7 +13,7 @@ from ...geometry.box import signed
 from ...geometry.neighbours import nearest, tree_of
 from ...geometry.normals import turned_outward
 from ...geometry.quadrics import local_quadrics
-from ...geometry.rigid import carrying, moved
+from ...geometry.rigid import carrying, inverse, moved
 from ...geometry.surface import Surface
 from ...geometry.thinning import cell_means, spread_out
 from . import weights
@@ -62,6 +62,13 @@ class Scans:
     pieces: list[Scan]
     spacing: float  # metres
     noise: float  # spacings
+    models: Path  # the set that polished them, and is to judge them
+
+    def surface(self, piece: int) -> Surface:
+        """The polished samples where the piece was seen, in metres."""
+        scan = self.pieces[piece]
+        back = inverse(scan.scan_from_observed)
+        return Surface(moved(back, scan.points * self.spacing), scan.samples.normals @ back[:3, :3].T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +81,14 @@ class Surfaces:
     noise: float
 
 
-def prepare(clouds: Sequence[np.ndarray], folder: Path = weights.FOLDER, zoom: float = 1.0) -> Scans:
+def prepare(clouds: Sequence[np.ndarray], models: Path = weights.FRAGMENTS, zoom: float = 1.0) -> Scans:
     """With a zoom above 1, the spacing is taken as that much finer than it is, and fewer points are merged."""
-    surfaces, polisher = surfaces_of(clouds, zoom), weights.load("polish", folder)
+    surfaces, polisher = surfaces_of(clouds, zoom), weights.load("polish", models)
 
     def work(i: int) -> Scan:
         return scan_of(surfaces.pieces[i], surfaces.frames[i], surfaces.noise, polisher)
 
-    return Scans(in_parallel(work, range(len(clouds))), surfaces.spacing, surfaces.noise)
+    return Scans(in_parallel(work, range(len(clouds))), surfaces.spacing, surfaces.noise, models)
 
 
 def surfaces_of(clouds: Sequence[np.ndarray], zoom: float = 1.0) -> Surfaces:

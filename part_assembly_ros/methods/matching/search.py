@@ -17,6 +17,7 @@ HOPELESS = -9.0  # log odds
 # Each round proposes afresh with some effort, then merges down to some chance. It is repeated while it merges.
 ROUNDS = ((1, 0.9), (2, 0.8), (3, 0.5), (5, 0.3), (5, 0.005))
 PATIENT = 3  # more effort than this is spent only where something has been joined: not on furniture
+REPEATS = 2  # of such a costly round
 GROWTH = 1.2  # a group is refined jointly when it has this many times the pieces that it had the last time
 SAME_SITE = 4.0  # spacings between the centres of two contacts that compete for one place
 CERTAIN = 5.0  # log odds: a merge with this margin is not looked at again
@@ -30,6 +31,7 @@ class Search:
         self.offers: dict[tuple[int, int], Link] = {}  # of the best
         self.links: list[Link] = []
         self.inherited = 0  # links
+        self.asked = 0, 0  # the effort, and the number of links, when joins were last proposed
         self.refined_at = np.ones(len(fitter.sizes))  # by group, its number of pieces then
 
     def resume(self, links: list[Link], poses: np.ndarray) -> None:
@@ -39,19 +41,31 @@ class Search:
         for group in np.flatnonzero(np.bincount(self.layout.groups) > 1):
             self.fitter.tighten(self.layout, np.flatnonzero(self.layout.groups == group))
 
+    def ask(self, effort: int) -> None:
+        """Propose and judge joins, unless nothing has changed since the last time."""
+        if self.asked != (effort, len(self.links)) and len(self.links) < len(self.layout.groups) - 1:
+            self.asked = effort, len(self.links)
+            self.admit(self.fitter.judge(self.layout, self.fitter.propose(self.layout, effort)))
+
+    def edge_share(self) -> float:
+        """How much of the best joins' contact is edge to edge, and not face to face."""
+        best = sorted(self.offers.values(), key=lambda link: -link.odds)[: max(1, len(self.layout.groups) // 2)]
+        return float(np.median([link.by_edges for link in best])) if best else 0.0
+
     def run(self) -> None:
-        asked = None
         for effort, least in ROUNDS:
             if effort > PATIENT and not self.links:
                 return
-            while len(self.links) < len(self.layout.groups) - 1:
-                if asked != (effort, len(self.links)):
-                    asked = effort, len(self.links)
-                    self.admit(self.fitter.judge(self.layout, self.fitter.propose(self.layout, effort)))
+            for _ in range(REPEATS if effort > PATIENT else len(self.layout.groups)):
+                self.ask(effort)
                 while self.offers and self.offers[pair := self.best()].margin >= logit(least):
                     self.merge(self.pool[pair][0], self.offers[pair])
-                if asked == (effort, len(self.links)):
+                if self.asked == (effort, len(self.links)) or len(self.links) == len(self.layout.groups) - 1:
                     break
+
+    def finish(self) -> None:
+        self.run()
+        self.review()
 
     def best(self) -> tuple[int, int]:
         return max(self.offers, key=lambda pair: self.offers[pair].margin)

@@ -11,17 +11,19 @@ from safetensors.numpy import save_file
 
 from ...errors import InputError
 
-FOLDER = Path(__file__).resolve().parents[2] / "weights"
+# Each is the start of the paths of one set of models.
+FRAGMENTS = Path(__file__).resolve().parents[2] / "weights" / "matching"
+PATCHES = FRAGMENTS.with_name("matching_patch")  # open surfaces, which have only their rims to go by
 VERSION = "1"  # of the models' inputs: weights fitted to other inputs would give nonsense, not an error
 
 
-def path_of(model: str, folder: Path) -> Path:
-    return folder / f"matching_{model}.safetensors"
+def path_of(model: str, models: Path) -> Path:
+    return models.with_name(f"{models.name}_{model}.safetensors")
 
 
 @cache
-def load(model: str, folder: Path = FOLDER) -> dict[str, np.ndarray]:
-    path = path_of(model, folder)
+def load(model: str, models: Path) -> dict[str, np.ndarray]:
+    path = path_of(model, models)
     if not path.is_file():
         raise InputError(f"the weights {path} are missing; install the package again")
     with safe_open(path, "numpy") as file:
@@ -30,7 +32,7 @@ def load(model: str, folder: Path = FOLDER) -> dict[str, np.ndarray]:
         return {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
 
 
-def save(model: str, weights: dict[str, np.ndarray], folder: Path = FOLDER) -> None:
+def save(model: str, weights: dict[str, np.ndarray], models: Path) -> None:
     halves = {name: np.ascontiguousarray(value, dtype=np.float16) for name, value in weights.items()}
-    save_file(halves, path_of(model, folder), {"version": VERSION})
+    save_file(halves, path_of(model, models), {"version": VERSION})
     load.cache_clear()

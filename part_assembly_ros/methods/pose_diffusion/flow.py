@@ -18,19 +18,19 @@ def noise(shape: tuple[int, ...], device: torch.device, generator: torch.Generat
     return Poses(values[..., :3], functional.normalize(values[..., 3:], dim=-1))
 
 
-def between(start: Poses, end: Poses, time: Tensor) -> tuple[Poses, Tensor, Tensor]:
-    """The poses at `time` on the way from `start` to `end`, and the constant shift and twist of that way."""
-    shift, twist = end.centres - start.centres, lie.twist_between(start.rotations, end.rotations)
-    return advanced(start, shift, twist, time), shift, twist
+class Path:
+    """A subclass may take another way; training and sampling must then both use it."""
 
+    def velocity(self, start: Poses, end: Poses) -> tuple[Tensor, Tensor]:
+        """The constant shift and twist that lead from `start` to `end` in a time of 1."""
+        return end.centres - start.centres, lie.twist_between(start.rotations, end.rotations)
 
-def advanced(poses: Poses, shift: Tensor, twist: Tensor, time: Tensor | float) -> Poses:
-    return Poses(poses.centres + time * shift, lie.compose(lie.exp(time * twist), poses.rotations))
+    def advanced(self, poses: Poses, shift: Tensor, twist: Tensor, time: Tensor | float) -> Poses:
+        return Poses(poses.centres + time * shift, lie.compose(lie.exp(time * twist), poses.rotations))
 
-
-def integrate(field: Callable[[Poses, Tensor], Velocity], poses: Poses, steps: int) -> Poses:
-    """Euler steps from time 0 to 1."""
-    for step in range(steps):
-        velocity = field(poses, torch.full_like(poses.centres[..., :1], step / steps))
-        poses = advanced(poses, velocity.shift, velocity.twist, 1 / steps)
-    return poses
+    def integrate(self, field: Callable[[Poses, Tensor], Velocity], poses: Poses, steps: int) -> Poses:
+        """Euler steps from time 0 to 1."""
+        for step in range(steps):
+            velocity = field(poses, torch.full_like(poses.centres[..., :1], step / steps))
+            poses = self.advanced(poses, velocity.shift, velocity.twist, 1 / steps)
+        return poses

@@ -8,28 +8,37 @@ from ...errors import InputError
 from ...io.paths import resolve
 from ...scene import Scene
 from ...settings import Settings
-from ..learning.categories import FURNITURE, WORDS, category_named
+from ..learning.categories import FURNITURE, PIECES, WORDS, category_named
 from ..learning.weights import SHIPPED, Weights, device_of
-from ..protocol import Proposal, Seat
+from ..protocol import Method, Proposal, Seat
+from .anchored import NAME, AnchoredDiffusion
 from .assembly import as_seen, assemble, by_size, motions_to
 from .confidence import Confidence, cues_of
 from .kit import Kit
 from .network import PoseNetwork
 from .sampler import Sampler
 
-NAME = "pose_diffusion"
 DRAWN_PARTS = 480
 
 
+def create(settings: Settings) -> Method:
+    """For the kind of model that the settings name: of furniture, or of pieces."""
+    subject = category_named(settings.category, PIECES)
+    shipped = SHIPPED / f"{NAME}{'_' * bool(subject)}{subject}.safetensors"
+    weights = Weights.read(resolve(settings.weights or shipped), NAME)
+    return AnchoredDiffusion(settings, weights) if weights.facts.get("anchored") else PoseDiffusion(settings, weights)
+
+
 class PoseDiffusion:
-    def __init__(self, settings: Settings, weights: Weights | None = None) -> None:
+    def __init__(self, settings: Settings, weights: Weights) -> None:
         self.settings = settings
-        weights = weights or Weights.read(resolve(settings.weights or SHIPPED / f"{NAME}.safetensors"), NAME)
         self.confidence = weights.network("confidence", Confidence)
         self.network = weights.network("poses", PoseNetwork).to(device_of(settings.device))
         category = category_named(settings.category)
         if settings.category and not category:
-            known = ", ".join(word for name in FURNITURE for word in WORDS[name])
+            known = ", ".join(word for name in FURNITURE + PIECES for word in WORDS[name])
+            if category_named(settings.category, PIECES):
+                raise InputError(f"{settings.weights} is a model of furniture, and not of {settings.category}")
             raise InputError(f"{NAME} knows no category {settings.category!r}; leave it empty, or use one of {known}")
         self.category = ["", *self.network.categories].index(category)
 

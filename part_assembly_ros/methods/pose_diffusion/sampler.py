@@ -22,7 +22,8 @@ TIE = 0.3  # logits: flips this close look alike to the network, and the least t
 
 
 class Sampler:
-    def __init__(self, network: PoseNetwork, kit: Kit, category: int, seed: int) -> None:
+    def __init__(self, network: PoseNetwork, kit: Kit, category: int, seed: int, path: flow.Path | None = None) -> None:
+        self.path = path or flow.Path()
         self.network, self.kit, self.device = network, kit, network.upright.device
         self.generator = torch.Generator().manual_seed(seed)
         count = len(kit.sizes)
@@ -48,7 +49,7 @@ class Sampler:
         """`count` layouts of the boxes, whose flips are still arbitrary."""
         start = flow.noise((count, len(self.kit.sizes)), self.device, self.generator)
         start = Poses(SPREAD * start.centres, start.rotations)
-        end = flow.integrate(partial(self.network, self.network.encode(self.parts, hint)), start, steps)
+        end = self.path.integrate(partial(self.network, self.network.encode(self.parts, hint)), start, steps)
         return Layout(end.centres.cpu().double().numpy(), lie.matrix(end.rotations).cpu().double().numpy())
 
     @torch.inference_mode()

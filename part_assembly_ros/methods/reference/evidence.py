@@ -7,8 +7,9 @@ import numpy as np
 from ...geometry.mesh import blocked
 from ...geometry.neighbours import nearest
 from ...geometry.rigid import inverse, moved
+from ...preparation.views import rays_to
 from .model import LIFT, Model
-from .sighting import Camera, Sighting, rays_to
+from .sighting import Camera, Sighting
 
 EMPTY = 8.0  # points that a disc should have held, from which its being empty is no accident
 NOISE_MARGIN = 3.0  # standard deviations

@@ -13,11 +13,12 @@ import numpy as np
 
 from ...geometry.mesh import blocked
 from ...geometry.rigid import moved
+from ...preparation.views import rays_to
 from .align import align
 from .evidence import missing_shares
 from .model import Model
 from .search import Field
-from .sighting import Camera, Sighting, rays_to
+from .sighting import Camera, Sighting
 from .starts import SLACK, box_starts, distinct, frames_of, shaken
 from .threads import side_by_side
 

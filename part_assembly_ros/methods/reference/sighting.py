@@ -10,6 +10,7 @@ import numpy as np
 from ...geometry.neighbours import nearest
 from ...geometry.normals import plane_normals
 from ...geometry.surface import NEIGHBOURS, Surface
+from ...preparation.views import layered_share, rays_to
 from ...scene import FEWEST_POINTS, Scene
 
 MOST_POINTS = 2000  # of a part: enough to average a depth camera's noise down thirtyfold
@@ -17,7 +18,7 @@ STRAY = 4.5  # times the usual distance to the fourth neighbour: a flying pixel,
 SCATTERED = 2.0  # likewise: too doubtful to drop, and too doubtful to count against a fit
 CLUMP, FAR_OUTSIDE = 0.015, 0.15  # a share of the points, and of the size of the rest
 PATCHES = 128  # on which a part's noise is measured
-LAYERED = 0.12  # share of points that lie behind another: half in a full scan, a few at the edges in one view
+LAYERED = 0.12  # the layered share under which one view is the likelier
 BACKGROUND_POINTS = 30_000
 SAME_RAY = 1.5  # spacings of the image: nearer than this, two points lie on one ray
 
@@ -69,21 +70,9 @@ def without_strays(surface: Surface) -> Surface:
     return surface if kept.all() or kept.sum() < FEWEST_POINTS else Surface(surface.points[kept])
 
 
-def rays_to(points: np.ndarray, viewpoint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unit directions, and ranges."""
-    ranges = np.linalg.norm(points - viewpoint, axis=-1) + 1e-300
-    return (points - viewpoint) / ranges[..., None], ranges
-
-
 def is_one_view(sightings: list[Sighting], viewpoint: np.ndarray) -> bool:
-    """A camera sees one point of a part along each ray; a full scan has a second layer behind the first."""
-    noise, shares = min(sighting.roughness for sighting in sightings), []
-    for sighting in sightings:
-        directions, ranges = rays_to(sighting.points, viewpoint)
-        angles, rows = nearest(Surface(directions).tree, directions[:PATCHES], 2)
-        step = np.abs(ranges[rows[:, 0]] - ranges[rows[:, 1]])
-        shares.append(np.mean(step > 2 * angles[:, 1] * ranges[:PATCHES] + 2.5 * noise))
-    return bool(np.mean(shares) < LAYERED)
+    noise = min(sighting.roughness for sighting in sightings)
+    return bool(np.mean([layered_share(sighting.points, viewpoint, noise) for sighting in sightings]) < LAYERED)
 
 
 class Camera:

@@ -1,0 +1,114 @@
+"""Find the objects in what the user names, and read each one's parts: own files, Breaking Bad or PartNet."""
+
+from __future__ import annotations
+
+import json
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import load_npz
+
+from ..errors import InputError
+from ..geometry.triangles import areas, sample_triangles
+from ..methods.learning.categories import category_named
+
+POINTS_A_PART = 3000
+PARTNET, FRACTURE = "result.json", "compressed_fracture.npy"  # the files by which their folders are known
+Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # from PartNet's y up
+
+
+def objects_in(paths: Sequence[Path]) -> list[Path]:
+    """Each is a file, or a folder of parts. Folders that hold further objects are searched all the way down."""
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+    return [found for path in paths for found in _objects_under(path, top=True)]
+
+
+def _objects_under(path: Path, top: bool) -> Iterator[Path]:
+    if not path.is_dir() or is_data_set(path):
+        yield path
+        return
+    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    folders = [entry for entry in entries if entry.is_dir()]
+    if entries and not folders and not top:
+        yield path
+    else:
+        for entry in folders if not top or (path / "compressed_mesh.obj").exists() else entries:
+            yield from _objects_under(entry, top=False)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return dict(np.load(path))
+    except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+
+
+def read_point_arrays(path: Path) -> dict[str, np.ndarray]:
+    arrays = read_arrays(path)
+    if "points" not in arrays and not {"part_count", "centre", "axes", "extents"} <= set(arrays):
+        raise InputError(f"{path} has neither points, nor part_count, centre, axes and extents")
+    return arrays
+
+
+def category_of(path: Path) -> str:
+    """PartNet states it. Elsewhere it is the first word of the name, if that names one."""
+    if (path / "meta.json").is_file():
+        return category_named(_json(path / "meta.json").get("model_cat", "").removesuffix("Furniture"))
+    return category_named(re.split("[^a-z]", path.name.lower())[0])
+
+
+def is_data_set(path: Path) -> bool:
+    """Whether this is one of a public set's objects, some of which are rightly in one piece."""
+    return any((path / name).exists() for name in (PARTNET, FRACTURE, "piece_0.obj"))
+
+
+def read_clouds(path: Path) -> list[np.ndarray]:
+    """The points of each of an object's parts."""
+    try:
+        if (path / PARTNET).is_file():
+            leaves = _leaves(_json(path / PARTNET))
+            meshes = [[_triangles(path / "objs" / f"{name}.obj") @ Z_UP.T for name in names] for names in leaves]
+            return _sampled([np.concatenate(mesh) for mesh in meshes if mesh])
+        if (path / FRACTURE).is_file():
+            vertices, faces = _mesh(path.parent / "compressed_mesh.obj")
+            pieces = (load_npz(path.parent / "compressed_data.npz") @ np.load(path / FRACTURE))[faces[:, 0]]
+            return _sampled([vertices[faces[pieces == piece]] for piece in np.unique(pieces)])
+    except (OSError, ValueError, KeyError, IndexError) as error:
+        raise InputError(f"cannot read the object in {path}: {error}") from None
+    from ..io.parts import read_parts
+
+    return [part.points for part in read_parts([path])]
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _leaves(nodes: list[dict[str, Any]]) -> list[list[str]]:
+    """The names of the meshes of each of the finest parts in PartNet's tree."""
+    return [leaf for node in nodes for leaf in (_leaves(node["children"]) if node.get("children") else [node["objs"]])]
+
+
+def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    import trimesh
+
+    mesh = trimesh.load_mesh(path, process=False, maintain_order=True)
+    return np.asarray(mesh.vertices), np.asarray(mesh.faces)
+
+
+def _triangles(path: Path) -> np.ndarray:
+    vertices, faces = _mesh(path)
+    return vertices[faces]
+
+
+def _sampled(meshes: list[np.ndarray]) -> list[np.ndarray]:
+    """Nearly at one density, as the parts may be thrown together into a whole shape."""
+    sizes = np.array([areas(mesh).sum() for mesh in meshes])
+    counts = np.maximum(2 * POINTS_A_PART * sizes / sizes.max(), 600).astype(int)
+    return [sample_triangles(mesh, count)[0] for mesh, count, size in zip(meshes, counts, sizes) if size > 0]
