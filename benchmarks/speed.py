@@ -204,10 +204,10 @@ def measure(method, folder, device):
     # Small ones first, since a process keeps some of the memory that it has used.
     sizes = sorted(sizes if most else [USUAL], key=lambda size: (size != USUAL, size[1]))
     cases = [generated(method, *size, folder, device) for size in sizes]
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        work = with_open3d if method == OPEN3D else in_python
-        process.submit(work, cases[0]).result()  # compiles whatever is not yet cached
-        rows = [{"case": case, "Python": cost} for case, cost in zip(cases, process.map(work, cases))]
+    for batch in cases[:1], cases:  # the first compiles whatever is not yet cached, which takes memory
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            costs = process.map(with_open3d if method == OPEN3D else in_python, batch)
+            rows = [{"case": case, "Python": cost} for case, cost in zip(batch, costs)]
     first_plan = None
     if method != OPEN3D:
         first_plan, costs = on_topics(cases, folder)

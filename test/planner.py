@@ -99,9 +99,9 @@ class Planner:
         self.publisher.publish(message)
 
     def answered(self, stamp):
-        return all(
-            name in self.latest and self.latest[name].header.stamp == stamp for name in TOPICS if name != "markers"
-        )
+        """On every topic that a robot acts on."""
+        topics = TOPICS.keys() - {"cloud", "markers"}
+        return all(name in self.latest and self.latest[name].header.stamp == stamp for name in topics)
 
     def answer(self, message):
         self.send(message)

@@ -16,6 +16,7 @@ from sensor_msgs.msg import PointCloud2
 from tf2_ros import StaticTransformBroadcaster
 
 from part_assembly_ros.geometry.rigid import motion_of
+from part_assembly_ros.ros.clouds import read_cloud
 from part_assembly_ros.ros.poses import matrix_of, transform_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -67,6 +68,16 @@ def test_topics_and_frames_agree_on_a_table(planner, bench):
     assert "assembler" in status.name and ("method", "pose_diffusion") in [
         (pair.key, pair.value) for pair in status.values
     ]
+
+
+def test_the_cloud_shows_each_part_at_its_target_and_fits_in_shared_memory(planner, bench):
+    planner.ask(bench.clouds(6000))
+    planner.wait(lambda: planner.latest["cloud"].header == planner.latest["poses"].header, 10)
+    shown, motions = read_cloud(planner.latest["cloud"], "label", ()).parts, planner.motions()
+    assert sum(map(len, shown.values())) == pytest.approx(16_000, abs=5) and list(shown) == list(bench.meshes)
+    for label, points in shown.items():
+        bounds = np.array([points.min(0), points.max(0)])
+        assert bounds == pytest.approx(bench.mesh(label, motions[label]).bounds, abs=0.01)
 
 
 def test_the_example_node_prints_each_move(planner, bench):

@@ -30,10 +30,13 @@ TOPICS = {
     "cloud": PointCloud2,
     "markers": MarkerArray,
 }
+# Fast DDS passes messages through 512 kB of shared memory, where a new one overwrites those that are still unread, and
+# resends them up to 3 s later. So the cloud is thinned to fit, and goes out before the topics that a robot waits for.
+SHOWN_POINTS, FEWEST_SHOWN = 16_000, 300  # in all, and of a part
 
 
 def outputs(progress: Progress | None, header: Header) -> dict[str, Any]:
-    """A message for each topic; empty ones where there is no plan."""
+    """A message for each topic, in the order in which to send them; empty ones where there is no plan."""
     if progress is None:
         empty = {name: kind(header=header) for name, kind in TOPICS.items() if name != "markers"}
         return empty | {"cloud": assembled([], header), "markers": markers(None, header)}
@@ -46,12 +49,12 @@ def outputs(progress: Progress | None, header: Header) -> dict[str, Any]:
     observed = [detection(part, part.observed, last_seen(part), part.covariance) for part in parts]
     targets = [detection(plan.parts[label], plan.parts[label].target, header) for label in plan.order]
     return {
+        "cloud": assembled(parts, header),
         "observed": Detection3DArray(header=header, detections=observed),
         "targets": Detection3DArray(header=header, detections=targets),
         "poses": PoseArray(header=header, poses=[pose_of(part.target) for part in parts]),
         "approach_poses": PoseArray(header=header, poses=[pose_of(part.approach_pose) for part in parts]),
         "states": DiagnosticArray(header=header, status=[state(part, progress) for part in parts]),
-        "cloud": assembled(parts, header),
         "markers": markers(plan, header),
     }
 
@@ -88,11 +91,13 @@ def state(part: PartPlan, progress: Progress) -> DiagnosticStatus:
 
 def assembled(parts: list[PartPlan], header: Header) -> PointCloud2:
     """The best guess, placed or not."""
-    points = np.vstack([np.empty((0, 3)), *(moved(part.guess @ part.observed, part.points) for part in parts)])
-    counts, colours = (
-        [len(part.points) for part in parts],
-        np.reshape([colour_of(i) for i in range(len(parts))], (-1, 3)),
-    )
+    share = SHOWN_POINTS / max(sum(len(part.points) for part in parts), 1)
+    clouds = [
+        moved(part.guess @ part.observed, part.points[: max(int(share * len(part.points)), FEWEST_SHOWN)])
+        for part in parts
+    ]
+    points, counts = np.vstack([np.empty((0, 3)), *clouds]), [len(cloud) for cloud in clouds]
+    colours = np.reshape([colour_of(index) for index in range(len(parts))], (-1, 3))
     return cloud_message(
         header, points, np.repeat([part.label for part in parts], counts), np.repeat(colours, counts, 0)
     )
