@@ -7,8 +7,10 @@ from objects import Bench, block, motions_of, scan, stool_meshes, table_meshes, 
 
 from part_assembly_ros import Assembler
 from part_assembly_ros.geometry.rigid import carrying, motion_of, yaw
+from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.preparation.prepare import prepare
 from part_assembly_ros.scene import Scene
+from part_assembly_ros.tracking.locating import Shape, Sighting
 from part_assembly_ros.tracking.session import Session
 
 TOP, *LEGS = 7, 10, 13, 16, 19
@@ -65,6 +67,15 @@ def test_a_moved_part_is_followed(cell, turn):
     ends = cell.bench.mesh(TOP, after.plan.parts[TOP].motion)
     assert ends.centroid == pytest.approx(before.plan.parts[TOP].box.moved(before.targets[TOP]).centre, abs=0.003)
     assert cell.bench.right(motions_of(after.plan)) == 5
+
+
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_a_nearly_square_board_that_is_turned_a_quarter_is_found_so(seed):
+    board = block((0.3, 0.28, 0.02))
+    shape, turn = Shape(scan(board, 4000), 0.0), motion_of(yaw(np.pi / 2))
+    sighting = Sighting(1, Surface(scan(board.apply_transform(turn), seed=seed)), 0.0)
+    assert shape.near(sighting, np.eye(4)) is None
+    assert np.abs(shape.anywhere(sighting, np.eye(4)).pose[:3, 0]) == pytest.approx([0, 1, 0], abs=0.01)
 
 
 def test_a_symmetric_parts_frame_does_not_flip(cell):

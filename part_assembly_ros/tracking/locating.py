@@ -93,11 +93,11 @@ class Shape:
         share = float(self.shares(sighting, start[None])[0])
         if share > 1 - TIE and (np.abs(local) > box.size / 2 + slack).any(1).mean() < 0.004:
             return Fix(pose, share)
-        starts = start[None]
-        if self.filled_by(sighting):
-            boxed = self.box_starts(sighting)
-            starts = np.concatenate([starts, boxed[np.einsum("kij,ji->k", boxed[:, :3, :3], pose[:3, :3]) > 2.8]])
-        fix = self.best(sighting, starts, pose)
+        boxed = self.box_starts(sighting) if self.filled_by(sighting) else np.empty((0, 4, 4))
+        turned = np.einsum("kij,ji->k", boxed[:, :3, :3], pose[:3, :3]) < 2.8
+        fix = self.best(sighting, np.concatenate([start[None], boxed[~turned]]), pose)
+        if turned.any() and self.shares(sighting, boxed[turned]).max() > max(share, fix.share if fix else 0) + TIE:
+            return None  # a nearly square board nearly fits where it lay before a quarter turn
         shift = self.distance(fix.pose, pose) if fix else np.inf
         if share >= FITS and (not fix or shift < slack or fix.share < share + 0.004):
             return Fix(pose, share)
@@ -116,7 +116,10 @@ class Shape:
             misses = np.minimum(rough.residuals, 0.03 * self.length).mean(1) / self.slack(sighting)
             turns = np.einsum("kij,ji->k", rough.motions[:, :3, :3], last[:3, :3])
             least_turned = np.argsort(np.where(misses < misses.min() + 0.5, -turns, np.inf))
-            finalists = np.unique([*np.argsort(misses)[:FINALISTS], *least_turned[:FINALISTS]])
+            # The few points of the rough fit may all miss the strip by which a board's length exceeds its width.
+            shares = self.shares(sighting, starts)
+            fullest = np.where(shares > shares.max() - TIE, turns, -np.inf).argmax()
+            finalists = np.unique([*np.argsort(misses)[:FINALISTS], *least_turned[:FINALISTS], fullest])
             if fix := self.best(sighting, np.concatenate([rough.motions[finalists], starts[finalists]]), last):
                 return fix
         return None

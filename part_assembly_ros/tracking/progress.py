@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,21 @@ BUMPED = 0.018  # more than ARRIVED, so that noise cannot take a part back and f
 SHOWING = 0.02  # of a fused mask's points, from which a part counts as seen in it
 
 
+class Shapes:
+    """The planned parts by label. They are worked out when a later cloud needs them, so the plan does not wait."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.clouds = {label: part.points for label, part in plan.parts.items()}
+
+    @cached_property
+    def by_label(self) -> dict[int, Shape]:
+        noise = scatter([Surface(points) for points in self.clouds.values()])
+        return {label: Shape(points, noise) for label, points in self.clouds.items()}
+
+    def __getitem__(self, label: int) -> Shape:
+        return self.by_label[label]
+
+
 @dataclass(frozen=True, eq=False)
 class Progress:
     """Each part of `plan` has its target as first planned, and its `observed` and `motion` as last seen."""
@@ -28,7 +44,7 @@ class Progress:
     number: int
     stamps: dict[int, int]  # nanoseconds: when each part was last seen
     targets: dict[int, np.ndarray]  # of the placed parts
-    shapes: dict[int, Shape]
+    shapes: Shapes
     diagonal: float
     hidden: frozenset[int] = frozenset()
     begun: bool = False  # some part has moved since the plan was made
@@ -41,16 +57,8 @@ class Progress:
         points = np.vstack(
             [moved(part.target, part.points) for part in plan.parts.values() if part.placed or not targets]
         )
-        noise = scatter([Surface(part.points) for part in plan.parts.values()])
-        shapes = {label: Shape(part.points, noise) for label, part in plan.parts.items()}
-        return cls(
-            plan,
-            number,
-            dict.fromkeys(plan.parts, stamp),
-            targets,
-            shapes,
-            float(np.linalg.norm(np.ptp(points, axis=0))),
-        )
+        diagonal = float(np.linalg.norm([np.ptp(axis) for axis in points.T]))
+        return cls(plan, number, dict.fromkeys(plan.parts, stamp), targets, Shapes(plan), diagonal)
 
     @property
     def shown(self) -> Plan:
