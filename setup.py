@@ -35,7 +35,7 @@ setup(
         "networkx",
         "pillow>=9.1",
     ],
-    extras_require={"step": ["cascadio"], "test": ["pytest", "hypothesis"]},
+    extras_require={"step": ["cascadio"], "test": ["pytest", "hypothesis", "manifold3d", "psutil", "rtree"]},
     entry_points={
         "console_scripts": [
             f"part-assembly = {NAME}.cli.main:main",

@@ -1,5 +1,7 @@
 """Reading parts from the files that users have, and writing them back."""
 
+import sys
+
 import numpy as np
 import pytest
 import trimesh
@@ -83,6 +85,13 @@ def test_a_table_that_could_be_misread_is_refused_by_line(tmp_path, text, words)
     (tmp_path / "a.csv").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=words):
         read_parts([tmp_path / "a.csv"])
+
+
+def test_a_missing_library_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    (tmp_path / "a.pcd").write_bytes(LABELLED["text.pcd"])
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    with pytest.raises(InputError, match="a library that reads .pcd files is missing.*open3d"):
+        read_parts([tmp_path / "a.pcd"])
 
 
 def test_a_compressed_pcd_keeps_its_labels(tmp_path):

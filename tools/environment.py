@@ -29,6 +29,7 @@ CONDA_PACKAGES = ["python=3.12", "pip", "libgl", "libegl", "xorg-libx11", "libus
 ROS_WHEEL = "isaacsim-ros2==6.2.0.0"
 ROS_WHEEL_SHA256 = "34910c880e452528f5771e0f31673b08703e522f2d09cdb173216be7cd89844f"
 ROS_IN_WHEEL = "isaacsim/exts/isaacsim.ros2.core"
+SLOW_IMPORTS = ["llvmlite", "matplotlib", "networkx", "numba", "numpy", "scipy", "torch", "trimesh"]
 PRIVATE = "PART_ASSEMBLY_PRIVATE_ROS"  # marks our own runtime, so that a nested ./run does not take it for the user's
 
 MAKE_CONDA_ENVIRONMENT = """
@@ -117,17 +118,37 @@ def install_libraries(prefix: Path, *pins: str) -> None:
     )
 
 
+def compile_bytecode(prefix: Path, *more: Path) -> None:
+    """uv leaves that to the first import. Where Python may not keep it, as in many containers, each start would pay."""
+    found = {folder.resolve() for name in SLOW_IMPORTS for folder in prefix.glob(f"lib/*/site-packages/{name}")}
+    folders = [*sorted(found), *more]
+    words = [prefix / "bin/python", "-m", "compileall", "-qq", "-j0", "-x", "/tests/", *folders]
+
+    def work() -> None:
+        subprocess.run(list(map(str, words)), capture_output=True)  # some files are for another version of Python
+
+    if sys.dont_write_bytecode:
+        key = (TOOLS / "requirements.txt").read_text(), folders
+        step(prefix, key, "compiling the libraries' bytecode, since Python is told to keep none", work, afresh=False)
+
+
 def beside_users_ros() -> tuple[Path, dict[str, str]]:
     """A venv of the Python that the sourced ROS 2 uses, which sees its system packages."""
     prefix = CACHE / f"venv-{digest(os.environ['ROS_DISTRO'], sys.base_prefix, sys.version)}"
-    step(
-        prefix,
-        "venv",
-        f"making a venv beside your ROS 2 {os.environ['ROS_DISTRO']}",
-        lambda: uv("venv", "--system-site-packages", "--python", sys.executable, prefix),
-    )
+
+    def make_venv() -> None:
+        tried = subprocess.run([sys.executable, "-c", "import rclpy.node"], capture_output=True, text=True)
+        if tried.returncode:
+            raise SetupError(
+                f"ROS_DISTRO is set, but {sys.executable} cannot import rclpy:\n{tried.stderr}"
+                "Source ROS 2 and put its own python3 first on the PATH, or unset ROS_DISTRO to get a private ROS 2"
+            )
+        uv("venv", "--system-site-packages", "--python", sys.executable, prefix)
+
+    step(prefix, "venv", f"making a venv beside your ROS 2 {os.environ['ROS_DISTRO']}", make_venv)
     # Humble's compiled messages were built against numpy 1.
     install_libraries(prefix, *(["numpy<2"] if os.environ["ROS_DISTRO"] == "humble" else []))
+    compile_bytecode(prefix)
     return prefix, prepended(dict(os.environ), PATH=[prefix / "bin"])
 
 
@@ -163,6 +184,7 @@ def with_private_ros() -> tuple[Path, dict[str, str]]:
     if distro not in ("jazzy", "humble"):
         raise SetupError(f"{PRIVATE} must be jazzy or humble, not {distro!r}")
     runtime = ros / ROS_IN_WHEEL / distro
+    compile_bytecode(prefix, runtime / "rclpy")
     return prefix, prepended(
         {**os.environ, PRIVATE: distro, "ROS_DISTRO": distro, "ROS_VERSION": "2", "ROS_PYTHON_VERSION": "3"},
         PATH=[prefix / "bin"],

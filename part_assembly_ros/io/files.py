@@ -75,6 +75,8 @@ def read_nodes(path: Path) -> list[Node]:
         nodes = [cloud_node(path.stem, CLOUD_READERS[suffix](path))] if suffix in CLOUD_READERS else scene_nodes(path)
     except (ValueError, OSError) as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
+    except ImportError as error:  # Open3D's wheel, for one, links libGL and libusb
+        raise InputError(f"{path}: a library that reads {suffix} files is missing: {error}") from None
     except Exception as error:  # the parsers raise every kind of error on a damaged file
         raise InputError(f"{path}: cannot be read: it is no valid {suffix} file ({error!r})") from None
     if not (nodes := [node for node in nodes if len(node.geometry.vertices)]):
