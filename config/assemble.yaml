@@ -21,6 +21,8 @@
     device: "auto"
     # A model that you trained for the chosen method; empty means the shipped one.
     weights: ""
+    # pose_diffusion: finish by geometry; snap furniture, and fit pieces to each other.
+    refine: true
     # zero_shot: the noise added in each round, in RMS radii.
     noise_level: 0.06
     # zero_shot: how often the assembly is noised, denoised and fitted.

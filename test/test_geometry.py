@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from part_assembly_ros.geometry.box import smallest_box
-from part_assembly_ros.geometry.contact import Body, gap, slide_clear
+from part_assembly_ros.geometry.contact import Body, facing, gap, slide_clear
 from part_assembly_ros.geometry.icp import register
 from part_assembly_ros.geometry.neighbours import nearest, tree_of
 from part_assembly_ros.geometry.rigid import fit, fit_heading, inverse, motion_of, moved, rotation_between, yaw
@@ -16,6 +16,7 @@ from part_assembly_ros.geometry.scatter import scatter
 from part_assembly_ros.geometry.solid import signed_distances, solid_of
 from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.geometry.sweeping import collides
+from part_assembly_ros.training.breaks import broken_object
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -126,3 +127,11 @@ def test_the_way_out_of_an_overlap_is_the_shortest():
     base, cube = body(block((1, 1, 0.4), (0, 0, -0.2))), body(block((0.1, 0.1, 0.1), (0, 0, 0.02)))
     length, way = slide_clear(cube, base, np.vstack([np.eye(3), -np.eye(3)]), 0.0, 1e-4)
     assert (length, *way) == pytest.approx((0.03, 0, 0, 1), abs=0.002)
+
+
+def test_the_sherds_of_a_pot_do_not_seem_to_overlap_until_they_do():
+    first, *others = (Body.of(Surface(piece), 0.0) for piece in broken_object(102, "pot", 6, points=18_000))
+    assert min(gap(first, other)[0] for other in others) > -1.2 * first.solid.spacing
+    neighbour = min(others, key=lambda other: gap(first, other)[0])
+    push = -facing(first, neighbour, first.solid.spacing).mean(0)
+    assert collides(first, neighbour, 0.02 * push / np.linalg.norm(push), -0.001, 0.002)

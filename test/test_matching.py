@@ -12,8 +12,10 @@ from part_assembly_ros.methods.matching.method import MOST_PIECES, Matching
 from part_assembly_ros.plan import SURE
 from part_assembly_ros.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.breaks import broken_object, scattered
+from part_assembly_ros.training.bench import demo_parts
+from part_assembly_ros.training.breaks import Recipe, break_object, broken_object, scattered
 from part_assembly_ros.training.breaks_others import cut_object, kit
+from part_assembly_ros.training.one_view import seen_once
 
 DIAGONAL = 0.4  # of every generated object
 
@@ -166,3 +168,21 @@ def test_pieces_seen_from_one_side_are_not_placed():
     clouds = {n: camera.points(depth)[labels.ravel() == n] for n in (1, 2, 3)}
     plan = Assembler(method="matching").assemble(clouds, viewpoint=camera.pose[:3, 3])
     assert plan.order == [] and all("one side only" in part.reason for part in plan.parts.values())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_views_of_rough_pieces_are_not_misplaced_even_if_the_camera_is_unknown(seed):
+    rng = np.random.default_rng(seed)
+    views = seen_once(break_object(Recipe("statue", 7, 40_000, noise=0.2), rng), rng)
+    proposal, motions = propose(views)
+    assert not sure(proposal) or worst_error(views, proposal, motions) < 0.02 * DIAGONAL
+
+
+def test_every_sherd_of_the_demos_pot_has_a_clear_approach():
+    plan = Assembler(method="matching").assemble(pieces := demo_parts("pot"))
+    assert [part.state for part in plan.parts.values()] == ["pending"] * len(pieces)
+
+
+def test_scans_that_are_each_centred_on_the_origin_are_not_taken_for_a_cameras_view():
+    plan = Assembler(method="matching").assemble({label: piece - piece.mean(0) for label, piece in enumerate(stone())})
+    assert len(plan.order) == len(stone())

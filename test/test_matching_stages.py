@@ -67,7 +67,7 @@ def test_the_rim_of_a_bowl_is_found_to_a_fraction_of_a_spacing():
 
 def test_turning_a_patch_leaves_its_signature_and_turns_its_bearings():
     scan = prepare(broken_object(0, "stone", 3, points=4000)).pieces[0]
-    rows, network = np.arange(20), weights.load("descriptor") | CONSTANTS
+    rows, network = np.arange(20), weights.load("descriptor", weights.FRAGMENTS) | CONSTANTS
     frames = steady_frames(scan, rows)
     (_, signatures, bearings), (_, again, turned) = (
         forward(network, patches(scan, rows, axes, 0.0)) for axes in (frames, yaw(np.pi) @ frames)
@@ -149,8 +149,8 @@ def test_refitting_gives_weights_of_the_shipped_shapes(tmp_path):
         return break_object(Recipe("stone", 4, 5000), np.random.default_rng(number))
 
     for model in MODELS:
-        fit(model, range(7, 9), 2, tmp_path, source)
-        fitted, shipped = weights.load(model, tmp_path), weights.load(model)
+        fit(model, range(7, 9), 2, tmp_path / "own", source)
+        fitted, shipped = weights.load(model, tmp_path / "own"), weights.load(model, weights.FRAGMENTS)
         assert {name: value.shape for name, value in fitted.items()} == {n: v.shape for n, v in shipped.items()}
         assert all(np.isfinite(value).all() for value in fitted.values())
-        weights.save(model, shipped, tmp_path)  # two steps teach too little to fit the next model on
+        weights.save(model, shipped, tmp_path / "own")  # two steps teach too little to fit the next model on

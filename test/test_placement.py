@@ -184,3 +184,13 @@ def test_a_stage_that_topples_asks_for_a_second_hand():
     bench.poses[7] = motion_of(translation=np.array([-2.0, 0, 0]))
     plan = placed(bench, anchor=7)
     assert plan.parts[10].second_hand and plan.parts[10].state == "pending"
+
+
+@pytest.mark.parametrize(("sunk", "expected"), [(0.0, 2), (0.04, 0)])
+def test_fitted_parts_are_not_pushed_apart_but_refused_if_they_sink_into_each_other(sunk, expected):
+    ball = np.asarray(trimesh.creation.icosphere(4, 0.1).vertices)
+    scene, surface = prepare(Scene.of({1: ball, 2: ball + 1}), None, True)
+    seats = [Seat(motion_of(translation=np.array(t)), 0.9, fitted=True) for t in ([0, 0, 0], [-0.8 - sunk, -1, -1])]
+    plan = place(scene, Proposal("test", tuple(seats)), surface, Settings(), 0.5)
+    assert len(plan.order) == expected
+    assert expected or "does not fit" in plan.parts[1].reason + plan.parts[2].reason

@@ -19,6 +19,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="FILE", help="the .safetensors file to write")
     add("--minutes", type=float, default=10, help="of training, in all (default: 10)")
     add("--from", dest="base", metavar="FILE", help="weights to fine-tune: a file, or a shipped model's name")
+    add("--pace", type=float, default=0, metavar="SHARE", help="of the learning rate (default: 1, or 0.6 with --from)")
     add("--generated", type=float, default=0.35, metavar="SHARE", help="of generated objects (default: 0.35)")
     add("--category", choices=PIECES, default="", help="pose_diffusion: learn this kind of pieces, and not furniture")
     add("--bodies", type=Path, metavar="FILE", help="mannequin: the posed bodies from which figures are generated")
@@ -31,8 +32,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     Settings(device=arguments.device, seed=arguments.seed)  # refuses a bad value before torch is loaded
-    if not 0 <= arguments.generated <= 1:
-        raise InputError(f"--generated must lie between 0 and 1, not {arguments.generated}")
+    for name in "generated", "pace":
+        if not 0 <= vars(arguments)[name] <= 1:
+            raise InputError(f"--{name} must lie between 0 and 1, not {vars(arguments)[name]}")
     if not 0 <= arguments.minutes < 1e6:
         raise InputError(f"--minutes must be a time from 0 up, not {arguments.minutes}")
 
@@ -49,6 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
         device=arguments.device,
         seed=arguments.seed,
         base=base,
+        pace=arguments.pace,
         trials=max(arguments.trials, 0),
         generated=arguments.generated,
         category=arguments.category,

@@ -15,6 +15,7 @@ from .solid import CONSULTED, Solid, confirmed, signed_distance, solid_of
 from .surface import Surface
 
 MOST_STEPS = 60  # of a slide out of an overlap
+FACING = 100  # probes: a fair sample of a contact
 STRAYS = 30  # probes: along a rough crack, so many seem to lie deep by chance
 
 
@@ -69,16 +70,23 @@ def overlap(a: Body, b: Body, least: float) -> float:
     return float(np.sort(np.concatenate([*found, np.zeros(STRAYS + 1)]))[-1 - STRAYS])
 
 
-def point_gap(a: Body, b: Body, reach: float) -> float:
-    """The distance between their nearest points, up to `reach`. The true gap lies between `gap` and this."""
-    points = moved(b.inverse, a.points)
-    return float(
-        nearest(b.solid.tree, points[(np.abs(points) < b.solid.half + reach).all(1)], 1, reach)[0].min(initial=reach)
-    )
+def point_gap(a: Body, b: Body, reach: float) -> tuple[float, np.ndarray]:
+    """The distance between their nearest points, up to `reach`, and the way that takes `a` towards `b`.
+
+    The true gap lies between `gap` and this.
+    """
+    best, way = reach, np.zeros(3)
+    for one, two, sign in (a, b, 1), (b, a, -1):
+        points = moved(two.inverse, one.points)
+        points = points[(np.abs(points) < two.solid.half + best).all(1)]
+        distances, rows = (column[:, 0] for column in nearest(two.solid.tree, points, 1, best))
+        if len(points) and rows[row := distances.argmin()] >= 0:
+            best, way = distances[row], sign * two.pose[:3, :3] @ (two.solid.points[rows[row]] - points[row])
+    return float(best), way / (best + 1e-300)
 
 
 def facing(a: Body, b: Body, reach: float) -> np.ndarray:
-    """(M, 3) outward normals of `b` wherever `a` comes within `reach` of it."""
+    """Up to FACING outward normals of `b`, where `a` comes within `reach` of it."""
     return _facing(a.solid.probes, b.inverse @ a.pose, b.solid, reach) @ b.pose[:3, :3].T
 
 
@@ -122,7 +130,7 @@ def _depths(probes: np.ndarray, motion: np.ndarray, solid: Solid, least: float) 
 
 @kernel
 def _facing(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) -> np.ndarray:
-    ways, count = np.empty((len(probes), 3)), 0
+    ways, count = np.empty((FACING, 3)), 0
     squared, rows = np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
     for i in range(len(probes)):
         x, y, z = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
@@ -132,6 +140,8 @@ def _facing(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) 
                 length = np.sqrt(u * u + v * v + w * w) + 1e-300
                 ways[count, 0], ways[count, 1], ways[count, 2] = u / length, v / length, w / length
                 count += 1
+                if count == FACING:
+                    break
     return ways[:count]
 
 

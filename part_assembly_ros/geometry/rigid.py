@@ -41,6 +41,12 @@ def yaw(angle: float | np.ndarray) -> np.ndarray:
     return turns.reshape(*np.shape(angle), 3, 3)
 
 
+def sphere(count: int) -> np.ndarray:
+    """Fibonacci's even spread of directions."""
+    z, angles = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
+    return np.c_[np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z]
+
+
 def rotation_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The least rotation that takes one unit vector to another."""
     axis = np.cross(start, end)

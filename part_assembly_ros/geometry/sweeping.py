@@ -11,6 +11,7 @@ from .solid import CONSULTED, Solid, confirmed, signed_distance
 
 # A closed surface is known only to a fraction of its spacing, so this many probes may graze it by this many spacings.
 FORGIVEN, GRAZE = 2, 0.3
+WITNESSES = 5
 
 
 class Passage:
@@ -33,6 +34,11 @@ class Passage:
                 return True
         return False
 
+    def again(self, moves: np.ndarray, keep: float, step: float) -> np.ndarray:
+        """Which of (K, 3) moves are blocked by the probes that blocked the last few. The rest may be blocked too."""
+        points, order, body, turn = self.sides[0]
+        return _each_hits(points, order[:WITNESSES].copy(), body.inverse, moves @ turn, body.solid, keep, step)
+
 
 def collides(a: Body, b: Body, move: np.ndarray, keep: float, step: float) -> bool:
     return Passage(a, b).blocked(move, keep, step)
@@ -42,6 +48,16 @@ def sweeps(body: Body, points: np.ndarray, move: np.ndarray, keep: float, step: 
     """Whether the body comes within `keep` of any of the points while it makes the straight `move`."""
     order = np.arange(len(points), dtype=np.int32)
     return _hits(points, order, body.inverse, -move @ body.pose[:3, :3], body.solid, keep, step)
+
+
+@kernel
+def _each_hits(
+    probes: np.ndarray, order: np.ndarray, motion: np.ndarray, moves: np.ndarray, solid: Solid, keep: float, step: float
+) -> np.ndarray:
+    found = np.empty(len(moves), np.bool_)
+    for i in range(len(moves)):
+        found[i] = _hits(probes, order, motion, moves[i], solid, keep, step)
+    return found
 
 
 @kernel

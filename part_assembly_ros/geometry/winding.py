@@ -9,14 +9,15 @@ import numpy as np
 
 from .lean import lean
 
-NEIGHBOUR = 6  # the one whose distance tells how much surface a point stands for
+NEIGHBOURS = 10  # whose distances tell how much surface a point stands for
 BLUR = 0.45  # point spacings: keeps a point that is very near from outvoting all the others
 
 
 def dipoles_of(points: np.ndarray, normals: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """(6, N) float32 places, and normals as long as their area over 4 pi. `distances` are to each one's nearest."""
-    k = min(NEIGHBOUR, distances.shape[1] - 1)
-    return np.ascontiguousarray(np.c_[points, normals * distances[:, k, None] ** 2 / (4 * k + 2)].T, dtype=np.float32)
+    near = distances[:, : NEIGHBOURS + 1]  # the disc out to the k-th holds k points' worth of surface
+    shares = (near**2).sum(1, keepdims=True) / max(4 * sum(range(near.shape[1])), 1)
+    return np.ascontiguousarray(np.c_[points, normals * shares].T, dtype=np.float32)
 
 
 @lean

@@ -9,10 +9,11 @@ import numpy as np
 from ..geometry.contact import Body, overlap, point_gap
 from ..geometry.rigid import motion_of
 from ..geometry.scatter import scatter
+from ..geometry.workers import in_parallel
 from ..methods.protocol import Proposal
 from ..scene import Scene
 from ..settings import Settings
-from .separation import gaps, groups, pulled_in, separated
+from .separation import closed_up, gaps, groups, pulled_in, separated
 from .tolerances import Tolerances
 
 SCATTERED = 0.4  # point spacings between the nearest points of two faces that touch
@@ -36,6 +37,7 @@ class Joined:
     gaps: np.ndarray  # (N, N)
     touching: np.ndarray  # (N, N)
     limits: Tolerances
+    fitted: bool  # most of the parts meet along cracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
     members = list(seats)
     shapes = [proposal.seats[i].smoothed or proposal.seats[i].whole or scene.whole(i) for i in members]
     noise = scatter(shapes)
-    proposed = [Body.of(shape, noise).moved(seats[i]) for i, shape in zip(members, shapes)]
+    proposed = in_parallel(lambda row: Body.of(shapes[row], noise).moved(seats[members[row]]), range(len(members)))
     limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
     fitted = np.array([proposal.seats[i].fitted and not settings.clearance for i in members])
     exact = proposal.designed or all(proposal.seats[i].fitted for i in members)
@@ -78,11 +80,15 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
             break
         bodies = separated(bodies, limits, fitted)
 
-    shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
-    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
     reach = limits.touch + (DESIGNED_GAP if exact or fitted.any() else LOOSE_FIT) * limits.diagonal
     found = gaps(bodies, 1.01 * reach)
-    sinking = (found < sunk) & apart
+    sinking, near = (found < sunk) & apart, found <= reach
+    if not exact and not fitted.any() and (closing := closed_up(bodies, found, limits)).any():
+        bodies = [body.shifted(shift) for body, shift in zip(bodies, closing)]
+        found = np.minimum(gaps(bodies, 1.01 * reach), np.where(near, reach, np.inf))
+
+    shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
+    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
     for i, j in np.argwhere(np.triu(np.outer(fitted, fitted) & (found < sunk), 1)):
         sinking[i, j] = sinking[j, i] = settings.collision_free and misfit(bodies[i], bodies[j], found[i, j], limits)
     kept: list[int] = []
@@ -103,9 +109,10 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
 
     found, bodies = found[np.ix_(kept, kept)], [bodies[row] for row in kept]
     motions = [motion_of(translation=shifts[row]) @ seats[members[row]] for row in kept]
+    rough = 2 * sum(proposal.seats[members[row]].fitted for row in kept) > len(kept)
     touching = contacts(found, bodies, limits, reach)
     return Verdicts(
-        Joined([members[row] for row in kept], bodies, motions, found, touching, limits), confidences, reasons
+        Joined([members[row] for row in kept], bodies, motions, found, touching, limits, rough), confidences, reasons
     )
 
 
@@ -120,7 +127,8 @@ def contacts(found: np.ndarray, bodies: list[Body], limits: Tolerances, reach: f
     doubt = np.full(found.shape, np.inf)
     for i, j in np.argwhere(np.triu(found <= reach, 1)):
         spacing = min(bodies[i].solid.spacing, bodies[j].solid.spacing)
-        apart = point_gap(bodies[i], bodies[j], limits.touch + DESIGNED_GAP * limits.diagonal) - SCATTERED * spacing
+        apart = point_gap(bodies[i], bodies[j], limits.touch + DESIGNED_GAP * limits.diagonal)[0]
+        apart -= min(SCATTERED * spacing, limits.seen_touch - limits.touch)
         doubt[i, j] = doubt[j, i] = found[i, j] if found[i, j] < -limits.touch else max(found[i, j], apart)
     touching = doubt <= limits.touch
     while (group := groups(touching, bodies)[0]).any():

@@ -15,8 +15,7 @@ from .order import Disassembly, Step, Surroundings
 from .site import free_site
 from .stance import Stance, stances
 
-STANCES_TRIED = 6  # while some part has no clear approach
-CURABLE = 2  # blocked parts; more than this interlock, whichever way is up
+STANCES_TRIED = 8  # while some part could go in only from below
 ELBOW_ROOM = 0.03  # of the diagonal, kept free beyond the approaches
 CLUTTER_POINTS = 20_000
 UP = np.array([0.0, 0.0, 1.0])
@@ -33,7 +32,7 @@ def on_surface(scene: Scene, joined: Joined, surface: WorkSurface, upright: bool
     """Stand the assembly at the surface's origin if that is a given site, and else at the nearest free place."""
     limits, options = joined.limits, []
     points = np.vstack([body.points for body in joined.bodies])
-    planner = Disassembly(joined.bodies, joined.gaps, joined.touching, limits)
+    planner = Disassembly(joined)
     for stance in stances(joined.bodies, joined.touching, limits, upright)[:STANCES_TRIED]:
         site_from_assembly, radius, height = stood(points, stance.up)
         around = Surroundings()
@@ -41,7 +40,7 @@ def on_surface(scene: Scene, joined: Joined, surface: WorkSurface, upright: bool
             around = surroundings(scene, joined, surface, surface.pose @ site_from_assembly)
         steps = planner.steps(stance, around)
         options.append((sum(not step.approach.any() for step in steps), steps, site_from_assembly, radius, height))
-        if not 0 < min(option[0] for option in options) <= CURABLE:
+        if not options[-1][0] or options[0][0] > sum(step.flip for step in options[0][1]):  # done, or they interlock
             break
     _, steps, site_from_assembly, radius, height = min(options, key=lambda option: option[0])
     if surface.is_site:
@@ -76,7 +75,7 @@ def in_place(scene: Scene, joined: Joined, surface: WorkSurface, built: list[int
     seen = bool(built) or surface.is_site or surface.thickness > 0
     floor = float(moved(inverse(world_from_assembly), surface.pose[None, :3, 3])[0] @ up) if seen else None
     around = surroundings(scene, joined, surface, world_from_assembly, waiting=bool(built))
-    planner = Disassembly(joined.bodies, joined.gaps, joined.touching, joined.limits)
+    planner = Disassembly(joined)
     return Layout(world_from_assembly, planner.steps(Stance(joined.bodies, up, joined.limits, floor), around, built))
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.sparse.csgraph import connected_components
 
-from ..geometry.contact import Body, facing, gap, slide_clear
+from ..geometry.contact import Body, facing, gap, point_gap, slide_clear
 from .tolerances import Tolerances
 
 ROUNDS = 12
 PULLS = 10  # for each part: the gap is a lower bound, so closing it may take several
 SPARE = 0.15  # of a step: how far past clear a slide goes, so that it stays clear
 STRIDE = 0.03  # of a step: the first stride of a slide; they grow
+FARTHEST_UNSEEN = 0.035  # of the diagonal: no solid reaches this far beyond its points
 GIVE = 1e-3  # lets contradictory demands settle on a compromise
 
 
@@ -125,3 +126,24 @@ def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float, fitte
         if not share or gap(bodies[pair[0]], met, limits.touch)[0] < (rest + limits.touch) / 2:
             group[members] = group[pair[1]]
     return bodies
+
+
+def closed_up(bodies: Sequence[Body], found: np.ndarray, limits: Tolerances) -> np.ndarray:
+    """(N, 3) shifts that close the joints at which only the solids touch, and the points are still far apart.
+
+    A solid errs on the large side, so at a sparse rim or in a nook its contact may be with thin air.
+    """
+    shifts, reach, links = np.zeros((len(bodies), 3)), limits.seen_touch + FARTHEST_UNSEEN * limits.diagonal, []
+    joined = np.zeros(found.shape, bool)
+    for i, j in np.argwhere(np.triu(found < found.max(), 1)):
+        exact = bodies[i].solid.block and bodies[j].solid.block and found[i, j] <= 1.5 * limits.touch
+        apart = 0.0 if exact or found[i, j] < -limits.touch else point_gap(bodies[i], bodies[j], reach)[0]
+        links.append((apart, i, j))
+    areas = np.array([body.area for body in bodies])
+    for apart, i, j in sorted(links):
+        if limits.seen_touch < apart < reach and (group := groups(joined, bodies)[0])[i] != group[j]:
+            i, j = sorted((i, j), key=lambda k: areas[group == group[k]].sum())
+            apart, way = point_gap(bodies[i].shifted(shifts[i]), bodies[j].shifted(shifts[j]), reach)
+            shifts[group == group[i]] += max(apart - 0.9 * limits.seen_touch, 0) * way
+        joined[i, j] = apart < reach
+    return shifts

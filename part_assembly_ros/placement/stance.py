@@ -14,6 +14,7 @@ COMPASS = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(16) * 
 FOOTING = 0.01  # of the diagonal: what is this near to the surface rests on it
 STEADY = 0.08  # the least ratio of the margin of support to the height of the centre of mass: a tilt of 4.6 degrees
 FACETS = 8  # the hull's largest, tried as sides to lie on
+SAME_SIDE = 0.9995  # the cosine between two ways up that are one
 POINTS = 600
 
 
@@ -72,7 +73,8 @@ def stances(bodies: Sequence[Body], touching: np.ndarray, limits: Tolerances, up
         toppling = stance.toppling_stages(touching) + lies * (1 + len(bodies) // 3)
         return whole <= STEADY, toppling, not (upright and stance.up[2] > 0.5), -whole
 
-    return sorted((Stance(bodies, up, limits) for up in ups), key=merit)
+    repeated = np.tril(np.array(ups) @ np.array(ups).T > SAME_SIDE, -1).any(1)
+    return sorted((Stance(bodies, up, limits) for up, again in zip(ups, repeated) if not again), key=merit)
 
 
 def _resting_sides(points: np.ndarray) -> list[np.ndarray]:

@@ -12,6 +12,7 @@ from ..geometry.contact import Body
 # Shares of the assembly's diagonal.
 SINKING = 0.001  # what sampling alone makes of two faces that lie flush
 TOUCHING = 0.004
+SEEN_TOUCHING = 0.0095
 STEP = 0.005  # at which a move is checked; no board is much thinner
 APPROACH = 0.1
 SPARSE = 0.007  # from this point spacing on, a part's corners reach noticeably beyond its points
@@ -29,6 +30,7 @@ class Tolerances:
     slack: float  # how deep two flush faces may seem to overlap
     keep: float  # the least gap between two parts; negative, unless the scan is sparse or a clearance is asked for
     touch: float  # the widest gap that is still a contact
+    seen_touch: float  # and the widest between the nearest points
     step: float
     approach: float
 
@@ -48,6 +50,7 @@ class Tolerances:
             slack,
             keep,
             clearance + TOUCHING * diagonal,
+            clearance + SEEN_TOUCHING * diagonal,
             STEP * diagonal,
             approach or APPROACH * diagonal,
         )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..geometry.contact import Body, facing, gap, overlap, slide_clear
+from ..geometry.contact import Body, facing, gap, overlap, point_gap, slide_clear
 from ..geometry.scatter import scatter
 from ..geometry.surface import Surface
-from ..geometry.sweeping import collides
+from ..geometry.sweeping import Passage
 
 
 def compile_placement() -> None:
@@ -15,6 +15,8 @@ def compile_placement() -> None:
     body = Body.of(part, scatter([part]))
     gap(body, body)
     overlap(body, body, 0.0)
+    point_gap(body, body, 0.1)
     facing(body, body, 0.1)
     slide_clear(body, body, np.eye(3), 0.0, 0.1)
-    collides(body, body, np.ones(3), 0.0, 0.1)
+    Passage(body, body).blocked(np.ones(3), 0.0, 0.1)
+    Passage(body, body).again(np.eye(3), 0.0, 0.1)

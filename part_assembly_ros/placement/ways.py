@@ -7,16 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..geometry.rigid import sphere
+
 FREE = 0.03  # mean squared cosine against the contacts' normals, below which a way does not press on them
 HOPELESS = 0.5  # and above which it is not worth a sweep
 OBLIQUE_TRIES = 4
 NARROW_TRIES = 130
-
-
-def sphere(count: int) -> np.ndarray:
-    """Fibonacci's even spread of directions."""
-    z, angles = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
-    return np.c_[np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z]
 
 
 COARSE, FINE = sphere(30), sphere(1000)
@@ -26,9 +22,9 @@ def resistance(ways: np.ndarray, normals: np.ndarray) -> np.ndarray:
     return (np.minimum(ways @ normals.T - 0.05, 0) ** 2).sum(1) / max(len(normals), 1)
 
 
-def likely_ways(normals: np.ndarray, axes: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """From above, or along its own or its neighbours' `axes`, the steepest first; then away from its contacts."""
-    axes = np.vstack([axes, np.eye(3), -axes, -np.eye(3)])
+def likely_ways(normals: np.ndarray, frames: list[np.ndarray], up: np.ndarray) -> np.ndarray:
+    """From above, or along the rows of the `frames`, the steepest first; then away from its contacts."""
+    axes = np.vstack([np.empty((0, 3)), *frames, *(-frame for frame in frames)])
     pressure = normals.sum(0) / (np.linalg.norm(normals.sum(0)) + 1e-300)
     straight = np.vstack([up, axes[np.argsort(-(axes @ (up + 0.5 * pressure)), kind="stable")]])
     oblique = np.vstack([COARSE, COARSE + pressure, COARSE + 2.5 * pressure, [pressure + 1e-9 * up]])
@@ -43,6 +39,6 @@ def likely_ways(normals: np.ndarray, axes: np.ndarray, up: np.ndarray) -> np.nda
 
 
 def narrow_ways(normals: np.ndarray) -> np.ndarray:
-    """A few hooks along a crack can leave only a narrow cone free, and seldom the one that presses least."""
+    """Rows of FINE. A few hooks along a crack can leave only a narrow cone free, and seldom the least pressed."""
     resisted = resistance(FINE.astype(np.float32), normals[:: 1 + len(normals) // 300].astype(np.float32))
-    return FINE[np.argsort(resisted)[:NARROW_TRIES]]
+    return np.argsort(resisted)[:NARROW_TRIES]

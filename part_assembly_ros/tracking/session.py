@@ -91,8 +91,11 @@ def resumed(now: Progress, assembler: Assembler, scene: Scene, surface: WorkSurf
         if label != base and now.shapes[label].distance(parts[label].observed, carried) < BUMPED * now.diagonal:
             built.append(label)
     clouds = tuple(Surface(moved(part.observed, part.points)) for part in parts.values())
+    cracks = now.plan.method == "matching"
     seats = tuple(
-        Seat(part.motion if part.placed else None, part.confidence, part.reason, part.name, part.observed)
+        Seat(
+            part.motion if part.placed else None, part.confidence, part.reason, part.name, part.observed, fitted=cracks
+        )
         for part in parts.values()
     )
     scene = replace(scene, labels=tuple(parts), parts=clouds, filled_out=None)

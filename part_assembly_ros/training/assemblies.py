@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,11 @@ from .furniture.members import surface_points
 from .furniture.storage import storage
 from .furniture.tables import table
 from .furniture.variation import Boxes, merged, random_warp, skinned, varied
+from .one_view import seen_lying
 from .sources import POINTS_A_PART, category_of, is_data_set, objects_in, read_clouds, read_point_arrays
 
 GENERATORS = {"chair": chair, "table": table, "storage": storage}
+TWIN = 0.12  # the mean summed difference of two parts' sides
 GENERATED_MIX = (0.46, 0.34, 0.2)
 
 
@@ -34,6 +37,16 @@ class Example:
     boxes: Boxes | None = None
     clouds: Sequence[np.ndarray] = ()
 
+    @property
+    def parts(self) -> int:
+        return len(self.boxes.sizes if self.boxes else self.clouds)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Of the parts' boxes, longest first, in the unit that the network sees."""
+        sizes = self.boxes.sizes if self.boxes else np.array([Surface(cloud[:500]).box.size for cloud in self.clouds])
+        return Kit.of_boxes(0 * sizes, np.empty(0), -np.sort(-sizes)).sizes
+
 
 def read_examples(paths: Sequence[Path], most: int, upright: bool = True) -> list[Example]:
     """The objects in these files and folders; of more than `most` files, an even selection."""
@@ -43,6 +56,16 @@ def read_examples(paths: Sequence[Path], most: int, upright: bool = True) -> lis
     if paths and not examples:
         raise InputError(f"no assembly of 2 to {MOST_PARTS} parts in {', '.join(map(str, paths))}")
     return examples
+
+
+def has_twin(example: Example, others: Sequence[Example]) -> bool:
+    """Whether one of the others has parts of nearly the same sizes. Catalogues repeat a product under many names."""
+    own = example.sizes
+    for other in (other.sizes for other in others if other.parts == example.parts):
+        apart = np.abs(own[:, None] - other).sum(2)
+        if (apart.min(0).mean() + apart.min(1).mean()) / 2 < TWIN:
+            return True
+    return False
 
 
 def box_examples(arrays: dict[str, np.ndarray]) -> list[Boxes]:
@@ -116,6 +139,9 @@ class Assemblies:
             clouds = plain(example, rng, count) if as_it_is else _variant(example, donor, count, rng)
         if len(clouds) > 4 and rng.random() < 0.04:
             del clouds[rng.integers(len(clouds))]
+        if rng.random() < 0.1:
+            filled_out = rng.random() < 0.6
+            clouds = [seen_lying(cloud, filled_out, rng) for cloud in clouds]
         if rng.random() < 0.2:
             noise = rng.uniform(0, 0.003) * np.linalg.norm(np.ptp(np.vstack(clouds), axis=0))
             clouds = [cloud + rng.normal(0, noise, cloud.shape) for cloud in clouds]

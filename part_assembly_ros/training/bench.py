@@ -43,7 +43,7 @@ def demo_parts(name: str) -> dict[int, np.ndarray]:
     elif name == "pot":
         from .breaks import broken_object
 
-        clouds = broken_object(0, "pot", 8)
+        clouds = broken_object(0, "pot", 8, points=40_000, roughness=0.14, fineness=0.7)  # rougher sherds interlock
     else:
         raise InputError(f"the demo's object must be one of {', '.join(DEMO_OBJECTS)}, not {name!r}")
     return {label: moved(motion, cloud) for label, (motion, cloud) in enumerate(zip(laid_out(clouds, rng), clouds), 1)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .breaks import CRUMB, Broken, scanned_pieces
+from .breaks import Broken, scanned_pieces
 from .breaks_cracks import DEPTH, MARGIN, NUDGE, PIECE, SLOPE, surface_points, uncracked
 from .breaks_shapes import X, Y, Z, closed, random_axes
 
@@ -84,20 +84,6 @@ def cut_object(rng: np.random.Generator, points: int = 20_000, noise: float = 0.
         rows[:, SLOPE + axis] = (np.where(piece == rows[:, PIECE], margin, -margin) - rows[:, MARGIN]) / NUDGE
     pieces = [rows[rows[:, PIECE] == piece] for piece in range(2 * len(limbs))]
     return scanned_pieces(pieces, spacing, noise, diagonal / np.linalg.norm(np.ptp(rows[:, :3], axis=0)), rng)
-
-
-def seen_once(broken: Broken, rng: np.random.Generator) -> list[np.ndarray]:
-    """What one camera shows of each piece. The outline of such a view looks like a rim, and is none."""
-    views = []
-    for points, normals in zip(broken.points, broken.normals):
-        across, along, toward = random_axes(rng)
-        pixels = np.floor(points @ np.c_[across, along] / (2 * broken.spacing)) @ [1, 1e5]
-        pixel, heights = np.unique(pixels, return_inverse=True)[1], points @ toward
-        foremost = np.full(len(points), -np.inf)
-        np.maximum.at(foremost, pixel, heights)
-        seen = (heights > foremost[pixel] - 4 * broken.spacing) & (rng.random(len(points)) < 2 * normals @ toward)
-        views.append(points[seen])
-    return [view for view in views if len(view) >= CRUMB]
 
 
 def kit(rng: np.random.Generator, points: int = 1000) -> list[np.ndarray]:

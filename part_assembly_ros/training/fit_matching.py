@@ -20,10 +20,11 @@ from ..methods.matching.cracks import Cracks
 from ..methods.matching.scans import Scans, prepare
 from .bodies import Bodies, cut_body
 from .breaks import Broken, break_object, random_recipe
-from .breaks_others import cut_object, kit, seen_once
+from .breaks_others import cut_object, kit
 from .fit_matching_descriptor import fit_descriptor, lessons_of
 from .fit_matching_judge import fit_confidence, fit_judge, outcomes_of, verdicts_of
 from .fit_matching_polish import examples_of, fit_polish
+from .one_view import seen_once
 
 MODELS = ("polish", "descriptor", "judge", "confidence")
 CUT_EVERY, STRANGER_EVERY, KIT_EVERY, VIEW_EVERY = 4, 3, 16, 7  # objects

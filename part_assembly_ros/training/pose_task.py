@@ -96,6 +96,7 @@ class PoseTask(Task):
             time = torch.where(draws[..., 2:3] < 0.35, draws[..., 1:2], bell).clamp(max=0.97)
             shift, twist = self.path.velocity(start, truth)
             poses = self.path.advanced(start, shift, twist, time)
+            shift, twist = self.path.velocity_at(shift, twist, time)
             axes, late = lie.matrix(truth.rotations), time[..., 0] > FLIPS_FROM
             shown = late & (torch.rand_like(real) < 2 * draws[..., 3] - 1)
             # Measured sizes are never exact, and parts of a real kit need not match to the millimetre.

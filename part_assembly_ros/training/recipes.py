@@ -24,7 +24,7 @@ from ..methods.pose_diffusion.network import PoseNetwork
 from ..methods.zero_shot.method import ZeroShot
 from ..methods.zero_shot.prior import ShapePrior
 from ..settings import Settings
-from .assemblies import Assemblies, plain, read_examples
+from .assemblies import Assemblies, has_twin, plain, read_examples
 from .bodies import Bodies
 from .calibration import calibrate
 from .furniture.members import Member
@@ -54,6 +54,7 @@ class Job:
     base: Path | None = None  # weights to fine-tune
     trials: int = 300  # objects on which the confidence is calibrated
     generated: float = 0.35  # pose diffusion: the share of generated furniture
+    pace: float = 0.0  # of the full learning rate; 0 chooses
     category: str = ""  # pose diffusion: one of PIECES, or empty for furniture
     bodies: Path | None = None  # from which figures are generated
     objects: int = 5000  # files that are read, at most
@@ -92,8 +93,8 @@ class Job:
         checks, seeds = {"held-out": packed(held, row)}, np.random.SeedSequence([self.seed, rank(), self.resumed(name)])
         supply = RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds)
         try:
-            task = kind(network, supply, checks, 0.25 if name == "poses" else 0.65, self.upright)
-            return train(task, share * self.minutes, self.checkpoint(name), 0.6 if self.base else 1)
+            task = kind(network, supply, checks, 0.35 if name == "poses" else 0.65, self.upright)
+            return train(task, share * self.minutes, self.checkpoint(name), self.pace or (0.6 if self.base else 1))
         finally:
             supply.close()
 
@@ -156,13 +157,14 @@ def train_on_furniture(job: Job) -> None:
     network = job.begin("pose_diffusion", "poses", PoseNetwork, categories=CATEGORIES)
     examples, rng = read_examples(job.data, job.objects), np.random.default_rng(job.seed)
     aside = held_out(len(examples))
-    source = Assemblies([example for example, out in zip(examples, aside) if not out], job.generated)
-    held = ((e.category, Kit.of(list(map(Surface, plain(e, rng))))) for e, out in zip(examples, aside) if out)
+    seen = [example for example, out in zip(examples, aside) if not out]
+    # The network knows a twin by heart, so one would flatter the held-out loss and make the confidence too high.
+    unseen = [example for example, out in zip(examples, aside) if out and not has_twin(example, seen)]
+    held = ((example.category, Kit.of(list(map(Surface, plain(example, rng))))) for example in unseen)
     row = max([ROW, *(len(example.clouds) for example in examples)])
-    trained = {"poses": job.train_poses("poses", network, source, held, row, 1)}
+    trained = {"poses": job.train_poses("poses", network, Assemblies(seen, job.generated), held, row, 1)}
     # With too few objects to hold any out, the confidence is for new scans of these very objects.
-    unseen = [example for example, out in zip(examples, aside) if out] or examples
-    fresh = Assemblies(unseen, job.generated, varied_share=0.5)
+    fresh = Assemblies(unseen, 0.05, 0.3) if unseen else Assemblies(examples, job.generated, 0.5)
     job.end(PoseDiffusion, "pose_diffusion", trained, (fresh.draw(rng) for _ in count()))
 
 

@@ -49,6 +49,12 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return ((a * a).sum(-1)[..., None] + (b * b).sum(-1)[..., None, :] - 2 * a @ b.swapaxes(-1, -2)).clip(0)
 
 
+def nearest_turns(axes: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """The same (..., 3, 3) axes, renamed by the quarter turns that bring them nearest to the model's."""
+    relative = (axes.swapaxes(-1, -2) @ model).reshape(*axes.shape[:-2], 9)
+    return axes @ QUARTER_TURNS[(relative @ QUARTER_TURNS.reshape(-1, 9).T).argmax(-1)]
+
+
 def aligned(samples: Layout, model: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, np.ndarray]:
     """Each sample laid over the model, and each part's (K, N) distance from it in radii.
 
@@ -87,8 +93,6 @@ def consensus(samples: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, n
         others, distances = aligned(samples, model, sizes, free)
         weights = np.exp(-((distances / AGREEMENT) ** 2)) + 1e-12
         weights /= weights.sum(0)
-        relative = others.axes.swapaxes(-1, -2) @ model.axes
-        nearest = QUARTER_TURNS[(relative.reshape(draws, count, 9) @ QUARTER_TURNS.reshape(-1, 9).T).argmax(-1)]
-        axes = nearest_rotation((weights[..., None, None] * (others.axes @ nearest)).sum(0))
+        axes = nearest_rotation((weights[..., None, None] * nearest_turns(others.axes, model.axes)).sum(0))
         model = Layout((weights[..., None] * others.centres).sum(0), axes)
     return model, distances

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...geometry.rigid import inverse, motion_of, moved
+from ...geometry.workers import in_batches, in_parallel
 from . import weights
 from .descriptor import CONSTANTS, describe
 from .evidence import SUMS, contact_centres, edge_shares, examine, features
@@ -16,7 +17,6 @@ from .mates import SHORTLIST, Mates, find_mates
 from .scans import Scans, landmarks_of
 from .settle import settle
 from .voting import elect
-from .workers import in_batches, in_parallel
 
 LEAST_CRACK = 0.15  # chance: a key that is more plainly skin than this takes no part in the search
 MATES_A_PIECE = 1000  # pairs of keys that vote

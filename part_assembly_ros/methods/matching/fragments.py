@@ -10,9 +10,9 @@ import numpy as np
 from ...geometry.jit import inlined, kernel
 from ...geometry.lean import lean
 from ...geometry.rigid import move_xyz
+from ...geometry.workers import in_parallel
 from .descriptor import Described
 from .scans import Scan
-from .workers import in_parallel
 
 BAND = 3.0  # spacings: how far from its surface a piece is felt
 MOST_ROWS = 20_000  # samples of a contact that are looked at

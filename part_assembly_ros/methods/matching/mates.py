@@ -8,8 +8,8 @@ import numpy as np
 
 from ...geometry.jit import kernel
 from ...geometry.rigid import yaw
+from ...geometry.workers import in_parallel
 from .descriptor import CONSTANTS, HARMONICS
-from .workers import in_parallel
 
 SHORTLIST = 16  # by signature, before the turn is looked at
 BLOCK = 128  # queries whose similarities fit in the cache

@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import InputError
 from ...geometry.scatter import scatter
 from ...plan import SURE
-from ...preparation.views import layered_share
+from ...preparation.views import layered_share, least_layered_share
 from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
@@ -24,7 +24,9 @@ MOST_PIECES = 128  # beyond this, comparing every key with every other takes mos
 ZOOMS = (1.0, 1.3)
 KEPT = 0.9  # the confidence from which a link is carried into the next look
 CRUMB = 0.004  # of the surface
-LAYERED = 0.3  # the layered share under which the input may be one view: refusing wrongly does less harm
+ONE_LAYER = 0.3  # the layered share: views have under 0.2, and scans from all sides over 0.4
+NEARLY_ALL = 0.9  # of the surface: sheets of which less joins up may be views whose outlines fit by chance
+MOSTLY = 0.7  # of the surface: if less joins up as patches, they are tried as fragments too
 BY_RIMS = 0.6  # the share of edge contact from which the pieces are open patches; thin sherds reach 0.3
 NAME = "matching"
 ONE_VIEW = "it is seen from one side only, and matching needs scans from all sides"
@@ -50,26 +52,41 @@ class Matching:
             raise InputError(f"there are {len(scene.parts)} parts, and matching takes at most {MOST_PIECES}")
         if len(scene.parts) < 2:
             return Proposal(NAME, tuple(Seat(None, reason="there is no other part to fit it to") for _ in scene.parts))
+        clouds, refusal = [part.points for part in scene.parts], (Seat(None, reason=ONE_VIEW),) * len(scene.parts)
         # The outline of a view is no break's edge, and any two such outlines would seem to fit.
-        if layering(scene) < LAYERED:
-            return Proposal(NAME, (Seat(None, reason=ONE_VIEW),) * len(scene.parts))
-        clouds = [part.points for part in scene.parts]
-        scans, search = begun(clouds, weights.FRAGMENTS, ZOOMS[0])
-        if search.edge_share() > BY_RIMS:
-            scans, search = begun(clouds, weights.PATCHES, ZOOMS[0])
+        one_layer, from_camera = layering(scene)
+        if from_camera:
+            return Proposal(NAME, refusal)
+        first = begun(clouds, weights.PATCHES if one_layer else weights.FRAGMENTS, ZOOMS[0])
+        best = None
+        if not one_layer and first[1].edge_share() > BY_RIMS:
+            best = self.finished(scene, *begun(clouds, weights.PATCHES, ZOOMS[0]))
+        if not best or best[0] < MOSTLY:  # sherds whose cracks went unscanned also meet by their edges alone
+            found = self.finished(scene, *first)
+            best = found if not best or found[0] > best[0] + 1 - NEARLY_ALL else best
+        return Proposal(NAME, refusal) if one_layer and best[0] < NEARLY_ALL else best[1]
+
+    def finished(self, scene: Scene, scans: Scans, search: Search) -> tuple[float, Proposal]:
+        """The share of the surface that the search joins surely, and its proposal."""
         search.finish()
         for zoom in ZOOMS[1:]:
             if not worth_another_look(search):
                 break
-            scans, search = begun(clouds, scans.models, zoom, (scans, search))
+            scans, search = begun([part.points for part in scene.parts], scans.models, zoom, (scans, search))
             search.finish()
-        return proposal_of(scene.labels, scans, search, self.settings.anchor)
+        proposal = proposal_of(scene, scans, search, self.settings.anchor)
+        sure = [seat.confidence >= SURE for seat in proposal.seats]
+        return float(np.average(sure, weights=search.layout.sizes)), proposal
 
 
-def layering(scene: Scene) -> float:
+def layering(scene: Scene) -> tuple[bool, bool]:
+    """Whether the largest pieces are single sheets, as patches of a shell or views are; and the viewpoint's views."""
     noise, rng = scatter(scene.parts), np.random.default_rng(0)
-    shares = [layered_share(rng.permutation(part.sample(2000)), scene.viewpoint, noise) for part in scene.parts]
-    return float(np.average(shares, weights=list(map(len, scene.parts))))
+    clouds = [rng.permutation(np.unique(part.sample(1500), axis=0)) for part in sorted(scene.parts, key=len)[-3:]]
+    if np.mean([least_layered_share(cloud, noise) for cloud in clouds[-2:]]) > ONE_LAYER:
+        return False, False
+    outside = all(np.linalg.norm(c.mean(0) - scene.viewpoint) > np.ptp(c, axis=0).max() for c in clouds)
+    return True, outside and max(layered_share(cloud, scene.viewpoint, noise) for cloud in clouds) < ONE_LAYER / 2
 
 
 def begun(
@@ -99,9 +116,9 @@ def worth_another_look(search: Search) -> bool:
     return bool(links) and len(groups) > 1 and groups[-2] > CRUMB * sizes.sum()
 
 
-def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: int) -> Proposal:
+def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int) -> Proposal:
     """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
-    layout, links = search.layout, search.links
+    labels, layout, links = scene.labels, search.layout, search.links
     chances = confidences(links, scans.models)
     sides = groups_of(sure_links(search), len(labels))
     groups = [np.flatnonzero(sides == side) for side in np.flatnonzero(np.bincount(sides) > 1)]
@@ -123,7 +140,12 @@ def proposal_of(labels: tuple[int, ...], scans: Scans, search: Search, clamped: 
     ):
         if layout.groups[piece] == layout.groups[anchor]:
             seats.append(
-                Seat(poses[piece] @ scan.scan_from_observed, chance, smoothed=scans.surface(piece), fitted=True)
+                Seat(
+                    poses[piece] @ scan.scan_from_observed,
+                    chance,
+                    smoothed=scans.surface(piece, scene.parts[piece]),
+                    fitted=True,
+                )
             )
         else:
             seats.append(Seat(None, reason=reasons.get(piece, ALONE)))

@@ -16,9 +16,9 @@ from ...geometry.quadrics import local_quadrics
 from ...geometry.rigid import carrying, inverse, moved
 from ...geometry.surface import Surface
 from ...geometry.thinning import cell_means, spread_out
+from ...geometry.workers import in_parallel
 from . import weights
 from .polish import Draft, Polished, polished
-from .workers import in_parallel
 
 POINTS_IN_ALL = 42_000  # the spacing is widened until there are no more than this,
 POINTS_A_PIECE = 2200  # or than this for each piece: finer detail costs time and seldom decides a match
@@ -64,11 +64,13 @@ class Scans:
     noise: float  # spacings
     models: Path  # the set that polished them, and is to judge them
 
-    def surface(self, piece: int) -> Surface:
-        """The polished samples where the piece was seen, in metres."""
+    def surface(self, piece: int, seen: Surface) -> Surface:
+        """The polished samples in the box of the piece as it was `seen`, in metres."""
         scan = self.pieces[piece]
         back = inverse(scan.scan_from_observed)
-        return Surface(moved(back, scan.points * self.spacing), scan.samples.normals @ back[:3, :3].T)
+        surface = Surface(moved(back, scan.points * self.spacing), scan.samples.normals @ back[:3, :3].T)
+        surface.box = seen.box
+        return surface
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save as serialised
 
 from ...errors import InputError
 
@@ -34,5 +34,5 @@ def load(model: str, models: Path) -> dict[str, np.ndarray]:
 
 def save(model: str, weights: dict[str, np.ndarray], models: Path) -> None:
     halves = {name: np.ascontiguousarray(value, dtype=np.float16) for name, value in weights.items()}
-    save_file(halves, path_of(model, models), {"version": VERSION})
+    path_of(model, models).write_bytes(serialised(halves, {"version": VERSION}))
     load.cache_clear()

@@ -27,7 +27,7 @@ from .sampler import Sampler
 
 NAME = "pose_diffusion"
 DRAWS, STEPS = 32, 6
-PLAUSIBLE = 0.15  # of the diagonal: a doubtful fit is kept if its points lie this near to where the network has them
+PLAUSIBLE = 0.15  # of the diagonal: a doubtful fit is kept if it is this near to the network's guess, or far surer
 
 
 class AnchoredDiffusion:
@@ -52,7 +52,7 @@ class AnchoredDiffusion:
         diagonal = np.linalg.norm(np.ptp(np.vstack([moved(*pair) for pair in zip(motions, clouds)]), axis=0))
         for i, motion in found.items():
             apart = np.linalg.norm(moved(motion, clouds[i]).mean(0) - moved(motions[i], clouds[i]).mean(0))
-            if i in given or (given and apart < PLAUSIBLE * diagonal):
+            if i in given or (given and (apart < PLAUSIBLE * diagonal or fits[i].confidence > 2 * seats[i].confidence)):
                 seats[i] = fits[i] if i in given else replace(fits[i], fitted=False)
         return Proposal(NAME, tuple(seats))
 

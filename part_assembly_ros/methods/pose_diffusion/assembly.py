@@ -19,6 +19,7 @@ from .sampler import Sampler
 FEWEST_DRAWS, MOST_DRAWS = 8, 64
 HEADINGS = yaw(np.radians(np.arange(0, 360, 2)))
 ANGLES = Rotation.from_quat(np.random.default_rng(0).normal(size=(4000, 4))).as_matrix()
+SCOUT_STEPS = 4
 SAME_HEADING = 0.3  # radians
 
 
@@ -49,15 +50,15 @@ def motions_to(layout: Layout, kit: Kit) -> np.ndarray:
     )
 
 
-def assemble(sampler: Sampler, rough: Layout | None, budget: int, upright: bool = True) -> Answer:
+def assemble(sampler: Sampler, rough: Layout | None, budget: int, steps: int, upright: bool = True) -> Answer:
     """`budget` is samples times parts, which holds the time about constant from a stool to a wardrobe."""
     sizes, hint = sampler.kit.sizes, None
     draws = int(np.clip(budget // len(sizes), FEWEST_DRAWS, MOST_DRAWS))
     if rough is not None:
-        scouts = sampler.draw(draws // 3, sampler.hint(rough, facing=False), steps=4)
+        scouts = sampler.draw(draws * steps // (3 * SCOUT_STEPS), sampler.hint(rough, facing=False), SCOUT_STEPS)
         rough = rough.turned(heading_of(rough, scouts, sizes, HEADINGS if upright else ANGLES))
         hint, draws = sampler.hint(rough, facing=True), 2 * draws // 3
-    samples = sampler.draw(draws, hint)
+    samples = sampler.draw(draws, hint, steps)
     return Answer(*consensus(samples, sizes, free=rough is None), samples, rough, hint)
 
 

@@ -22,11 +22,15 @@ class Path:
     """A subclass may take another way; training and sampling must then both use it."""
 
     def velocity(self, start: Poses, end: Poses) -> tuple[Tensor, Tensor]:
-        """The constant shift and twist that lead from `start` to `end` in a time of 1."""
+        """The starting shift and twist that lead from `start` to `end` in a time of 1."""
         return end.centres - start.centres, lie.twist_between(start.rotations, end.rotations)
 
     def advanced(self, poses: Poses, shift: Tensor, twist: Tensor, time: Tensor | float) -> Poses:
         return Poses(poses.centres + time * shift, lie.compose(lie.exp(time * twist), poses.rotations))
+
+    def velocity_at(self, shift: Tensor, twist: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+        """What the starting velocity has become by `time`."""
+        return shift, twist
 
     def integrate(self, field: Callable[[Poses, Tensor], Velocity], poses: Poses, steps: int) -> Poses:
         """Euler steps from time 0 to 1."""

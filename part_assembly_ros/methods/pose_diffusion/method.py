@@ -17,8 +17,9 @@ from .confidence import Confidence, cues_of
 from .kit import Kit
 from .network import PoseNetwork
 from .sampler import Sampler
+from .snapping import snapped
 
-DRAWN_PARTS = 480
+DRAWN_PARTS, STEPS = 220, 8  # beyond about 24 samples, more steps help and more samples do not
 
 
 def create(settings: Settings) -> Method:
@@ -54,6 +55,9 @@ class PoseDiffusion:
         order = by_size(scene, NAME)
         kit = Kit.of([scene.whole(index) for index in order])
         sampler = Sampler(self.network, kit, self.category, self.settings.seed)
-        answer = assemble(sampler, as_seen(kit, scene) if self.settings.start == "observed" else None, DRAWN_PARTS)
+        answer = assemble(
+            sampler, as_seen(kit, scene) if self.settings.start == "observed" else None, DRAWN_PARTS, STEPS
+        )
         layout, flips = sampler.flipped(answer.layout, answer.hint)
+        layout = snapped(layout, kit.sizes) if self.settings.refine else layout
         return motions_to(layout, kit)[np.argsort(order)], cues_of(answer, kit, flips)[np.argsort(order)]

@@ -15,7 +15,6 @@ from . import flow, lie
 from .kit import Kit
 from .network import Hint, Parts, PoseNetwork, Poses
 
-STEPS = 4  # for the same time, more samples of few steps agree on a better answer than few of many
 SPREAD = 0.8  # of the starting noise: a little under 1 favours the likelier assemblies
 FLIP_ROUNDS = 3
 TIE = 0.3  # logits: flips this close look alike to the network, and the least turn decides among them
@@ -45,7 +44,7 @@ class Sampler:
         return Hint(self.poses(rough), ones, facing * ones)
 
     @torch.inference_mode()
-    def draw(self, count: int, hint: Hint | None = None, steps: int = STEPS) -> Layout:
+    def draw(self, count: int, hint: Hint | None, steps: int) -> Layout:
         """`count` layouts of the boxes, whose flips are still arbitrary."""
         start = flow.noise((count, len(self.kit.sizes)), self.device, self.generator)
         start = Poses(SPREAD * start.centres, start.rotations)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...geometry.rigid import inverse, moved
 from ...geometry.surface import Surface
+from ...geometry.workers import in_parallel
 from ...plan import SURE
 from ...scene import Scene
 from ...settings import Settings
@@ -19,7 +20,6 @@ from .poses import in_metres, pose_covariance
 from .recognise import Fit, Recogniser
 from .sighting import Camera, Sighting, is_one_view, sight
 from .slots import least_motion
-from .threads import side_by_side
 
 EXPLAINED = 0.25  # share of parts without a clean fit, under which the kind of scan is not in doubt
 POLISHING_SCALES = (4.0, 4.0, 4.0)  # standard deviations of the noise
@@ -27,7 +27,7 @@ POLISHING_SCALES = (4.0, 4.0, 4.0)  # standard deviations of the noise
 
 def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: Settings) -> Proposal:
     """`metres` is the length of the CAD's unit."""
-    sightings = side_by_side(lambda part: sight(part, 1 / metres), scene.parts)
+    sightings = in_parallel(lambda part: sight(part, 1 / metres), scene.parts)
     recogniser = recognised(assembly, scene, sightings, metres, settings.seed)
     verdicts = choose(assembly, recogniser.found)
     choices = {part: verdict for part, verdict in enumerate(verdicts) if isinstance(verdict, Choice)}
@@ -47,7 +47,7 @@ def seat_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: 
     notes += [
         doubt(assembly, scene.labels[part], choice) for part, choice in choices.items() if choice.confidence < SURE
     ]
-    return Proposal("reference", tuple(side_by_side(seat, range(len(sightings)))), designed=True, notes=tuple(notes))
+    return Proposal("reference", tuple(in_parallel(seat, range(len(sightings)))), designed=True, notes=tuple(notes))
 
 
 def recognised(assembly: Assembly, scene: Scene, sightings: list[Sighting], metres: float, seed: int) -> Recogniser:

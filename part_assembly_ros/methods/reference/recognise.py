@@ -13,6 +13,7 @@ import numpy as np
 
 from ...geometry.mesh import blocked
 from ...geometry.rigid import moved
+from ...geometry.workers import in_parallel
 from ...preparation.views import rays_to
 from .align import align
 from .evidence import missing_shares
@@ -20,7 +21,6 @@ from .model import Model
 from .search import Field
 from .sighting import Camera, Sighting
 from .starts import SLACK, box_starts, distinct, frames_of, shaken
-from .threads import side_by_side
 
 FORM_ERROR = 5e-4  # of a part's size: how far a real part strays from its drawing, and a mesh from a curve
 OUTLIER = 3.5  # standard deviations
@@ -94,9 +94,9 @@ class Recogniser:
         self.models, self.sightings, self.camera, self.seed = models, sightings, camera, seed
         self.eye = None if camera is None else camera.position
         parts = range(len(sightings))
-        rough = side_by_side(lambda part: self.converged(part, self.from_boxes(part)), parts)
+        rough = in_parallel(lambda part: self.converged(part, self.from_boxes(part)), parts)
         self.usual_noise = statistics.median_low(self.least_scatter(part, fits) for part, fits in zip(parts, rough))
-        self.found = side_by_side(lambda part: self.best(part, rough[part]), parts)
+        self.found = in_parallel(lambda part: self.best(part, rough[part]), parts)
 
     def is_explained(self, part: int) -> bool:
         """Whether the part has a clean fit, on which the camera, if there is one, could have seen its points."""
@@ -113,7 +113,7 @@ class Recogniser:
         scatters = [found.fits[0].scatter if found.fits else np.inf for found in self.found]
         loose = NOISE_SPREAD * statistics.median_low(scatters) + LOOSE
         parts = [part for part, found in enumerate(self.found) if found.unexplained > CLEAN or scatters[part] > loose]
-        wider = side_by_side(lambda part: self.converged(part, self.from_search(part)), parts)
+        wider = in_parallel(lambda part: self.converged(part, self.from_search(part)), parts)
         for part, fits in zip(parts, wider):
             self.found[part] = self.best(part, self.found[part].fits + fits)
 

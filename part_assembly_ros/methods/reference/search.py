@@ -14,7 +14,7 @@ from ...geometry.neighbours import nearest
 from ...geometry.rigid import FLIPS, inverse, motion_of, move_xyz, moved, yaw
 from ...geometry.surface import Surface
 from ...geometry.thinning import spread_out
-from .threads import side_by_side
+from ...geometry.workers import in_parallel
 
 CELL = 1 / 140  # of the target's diagonal
 LEAST_CELL = 0.5  # spacings: with smaller cells, the band would have holes between the points
@@ -74,7 +74,7 @@ class Field:
             kept = np.argsort(cost)[: 2 * STARTS // KEYS]
             return frames[kept] @ spun[best[kept]], cost[kept]
 
-        starts, costs = zip(*side_by_side(best_spins, range(len(key_frames))))
+        starts, costs = zip(*in_parallel(best_spins, range(len(key_frames))))
         motions = np.concatenate(starts)[np.argsort(np.concatenate(costs))[:STARTS]]
         motions[:, :3, 3] *= self.cell
         return self.settled(part, inverse(self.grid_from_surface) @ motions @ motion_of(None, -centre), taken)

@@ -7,6 +7,7 @@ import numpy as np
 from ...geometry.icp import register
 from ...geometry.rigid import inverse
 from ...geometry.surface import Surface
+from ...geometry.workers import in_parallel
 from ...plan import SURE
 from ...scene import FEWEST_POINTS, Scene
 from ...settings import Settings
@@ -16,7 +17,6 @@ from .cover import Cover
 from .places import Shape
 from .poses import in_metres, pose_covariance
 from .sighting import sight
-from .threads import side_by_side
 from .trust import confidence
 
 POLISHING_POINTS = 600
@@ -27,8 +27,8 @@ UNCOVERED = 0.15  # share of the shape, from which more is left over than the ri
 
 def seat_in_shape(shape: Shape, scene: Scene, metres: float, settings: Settings) -> Proposal:
     """`metres` is the length of the shape's unit."""
-    cover = Cover(shape, side_by_side(lambda part: sight(part, 1 / metres), scene.parts), settings.seed)
-    seats = side_by_side(lambda part: seat(cover, part, metres), range(len(scene.parts)))
+    cover = Cover(shape, in_parallel(lambda part: sight(part, 1 / metres), scene.parts), settings.seed)
+    seats = in_parallel(lambda part: seat(cover, part, metres), range(len(scene.parts)))
     for part, found in enumerate(seats):
         if found.confidence < SURE:
             cover.put(part, None)
