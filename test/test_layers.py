@@ -20,7 +20,7 @@ LAYERS = [
     {"methods"},
     {"io", "preparation"},
     {"scene", "plan"},
-    {"geometry", "settings"},
+    {"geometry", "settings", "categories"},
     {"errors"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -5,9 +5,9 @@ from objects import Bench, motions_of, scan, table_meshes
 from scipy.spatial import cKDTree
 
 from part_assembly_ros import Assembler, Settings
+from part_assembly_ros.categories import PRIORS
 from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import motion_of, moved, yaw
-from part_assembly_ros.methods.learning.categories import PRIORS
 from part_assembly_ros.methods.zero_shot.loop import Cloud, Loop, pushes
 from part_assembly_ros.methods.zero_shot.method import ZeroShot
 from part_assembly_ros.training.cutting import cut

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from ..categories import PIECES
 from ..errors import InputError
-from ..methods.learning.categories import PIECES
 from ..settings import Settings
 
 

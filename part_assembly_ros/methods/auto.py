@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cache, partial
 
+from ..categories import MOST_PARTS, PRIORS, category_named
 from ..io.paths import resolve
 from ..plan import SURE
 from ..scene import Scene
 from ..settings import GUESSING, Settings
 from . import create
-from .learning.categories import MOST_PARTS, PRIORS, category_named
 from .protocol import Proposal
 
 TRUSTED = 0.9  # the confidence, of a part and of the parts on average, from which a learned guess is acted on

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.contact import Body, overlap, point_gap
+from ..geometry.contact import Body, point_gap
 from ..geometry.rigid import motion_of
 from ..geometry.scatter import scatter
 from ..geometry.workers import in_parallel
 from ..methods.protocol import Proposal
 from ..scene import Scene
 from ..settings import Settings
-from .separation import closed_up, gaps, groups, pulled_in, separated
+from .adjusting import Freedom, adjusted
+from .separation import groups
 from .tolerances import Tolerances
 
 SCATTERED = 0.4  # point spacings between the nearest points of two faces that touch
-MISFIT = 1.5  # point spacings
-ATTEMPTS = 4  # gaps are estimates, so pulling in can undo a little of the separation
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
 LOOSE_FIT = 0.008  # beyond touching: at a sparse part's rim the gap cannot be closed, or measured, more finely
-EASING = 0.008  # the most that a seat in an unlabelled shape is shifted out of an overlap; a deeper one is by design
 DESIGNED_GAP = 0.03  # drawings leave out fasteners, so their parts may be this far apart and still joined
 
 
@@ -66,31 +64,19 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
     noise = scatter(shapes)
     proposed = in_parallel(lambda row: Body.of(shapes[row], noise).moved(seats[members[row]]), range(len(members)))
     limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
-    fitted = np.array([proposal.seats[i].fitted and not settings.clearance for i in members])
-    exact = proposal.designed or all(proposal.seats[i].fitted for i in members)
-    apart, sunk = settings.collision_free and (not exact or settings.clearance > 0), limits.keep - limits.slack / 2
-    bodies = separated(proposed, limits, fitted) if apart else proposed
-    if settings.collision_free and proposal.slides and not apart:
-        eased = separated(bodies, replace(limits, keep=-limits.slack), fitted)
-        if max(np.abs(a.pose - b.pose).max() for a, b in zip(eased, bodies)) < EASING * limits.diagonal:
-            bodies = eased
-    for _ in range(0 if exact else ATTEMPTS):
-        bodies = pulled_in(bodies, limits, TRUSTED_SHIFT * limits.diagonal if least else np.inf, fitted)
-        if not apart or (gaps(bodies, sunk, fitted) >= sunk).all():
-            break
-        bodies = separated(bodies, limits, fitted)
-
+    fitted = np.array([proposal.seats[i].fitted for i in members])
+    exact = proposal.designed or fitted.all()
     reach = limits.touch + (DESIGNED_GAP if exact or fitted.any() else LOOSE_FIT) * limits.diagonal
-    found = gaps(bodies, 1.01 * reach)
-    sinking, near = (found < sunk) & apart, found <= reach
-    if not exact and not fitted.any() and (closing := closed_up(bodies, found, limits)).any():
-        bodies = [body.shifted(shift) for body, shift in zip(bodies, closing)]
-        found = np.minimum(gaps(bodies, 1.01 * reach), np.where(near, reach, np.inf))
-
+    freedom = Freedom(
+        apart=settings.collision_free and (not exact or settings.clearance > 0),
+        eased=settings.collision_free and proposal.slides,
+        pull=0.0 if exact else TRUSTED_SHIFT * limits.diagonal if least else np.inf,
+        held=fitted & (not settings.clearance),
+    )
+    bodies, found, sinking = adjusted(proposed, limits, freedom, reach)
+    sinking &= settings.collision_free
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
-    for i, j in np.argwhere(np.triu(np.outer(fitted, fitted) & (found < sunk), 1)):
-        sinking[i, j] = sinking[j, i] = settings.collision_free and misfit(bodies[i], bodies[j], found[i, j], limits)
     kept: list[int] = []
     for row in sorted(range(len(members)), key=lambda row: -bodies[row].area):
         confidences[members[row]] /= 1 + float(strain[row]) ** 4
@@ -109,17 +95,11 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
 
     found, bodies = found[np.ix_(kept, kept)], [bodies[row] for row in kept]
     motions = [motion_of(translation=shifts[row]) @ seats[members[row]] for row in kept]
-    rough = 2 * sum(proposal.seats[members[row]].fitted for row in kept) > len(kept)
+    rough = bool(fitted[kept].mean() > 0.5)
     touching = contacts(found, bodies, limits, reach)
     return Verdicts(
         Joined([members[row] for row in kept], bodies, motions, found, touching, limits, rough), confidences, reasons
     )
-
-
-def misfit(a: Body, b: Body, found: float, limits: Tolerances) -> bool:
-    """Whether two fitted parts overlap by more than the roughness of their crack, or their scans' error, explains."""
-    allowed = max(MISFIT * min(a.solid.spacing, b.solid.spacing), 2 * limits.slack)
-    return -found > allowed and a.solid.closed and b.solid.closed and overlap(a, b, allowed) > 0
 
 
 def contacts(found: np.ndarray, bodies: list[Body], limits: Tolerances, reach: float) -> np.ndarray:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 from tqdm import tqdm
 
+from ..categories import MOST_PARTS
 from ..errors import InputError
 from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
-from ..methods.learning.categories import MOST_PARTS
 from ..methods.pose_diffusion.kit import Kit
 from .furniture.chairs import chair
 from .furniture.members import surface_points

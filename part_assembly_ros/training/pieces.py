@@ -35,7 +35,7 @@ class Pieces:
         breaks = broken_variants(rng)
         while True:
             if rng.random() >= self.generated_share:
-                yield "", plain(self.examples[rng.integers(len(self.examples))], rng, POINTS)
+                yield "", plain(self.examples[int(rng.integers(len(self.examples)))], rng, POINTS)
             else:
                 yield "", rough_patches(self.bodies, POINTS, rng) if self.bodies else next(breaks)
 

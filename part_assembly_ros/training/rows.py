@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..methods.learning.categories import FURNITURE
+from ..categories import FURNITURE
 from ..methods.learning.consensus import radius_of
 from ..methods.pose_diffusion.kit import GRID, Kit, box_areas
 

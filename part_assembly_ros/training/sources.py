@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import load_npz
 
+from ..categories import category_named
 from ..errors import InputError
 from ..geometry.triangles import areas, sample_triangles
-from ..methods.learning.categories import category_named
 
 POINTS_A_PART = 3000
 PARTNET, FRACTURE = "result.json", "compressed_fracture.npy"  # the files by which their folders are known

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.scatter import scatter
 from ...plan import SURE
-from ...preparation.views import layered_share, least_layered_share
+from ...preparation.views import layering
 from ...scene import Scene
 from ...settings import Settings
 from ..protocol import Proposal, Seat
 from . import weights
 from .cracks import Cracks
-from .links import Link, chances_from, confidences, groups_of
+from .links import groups_of
+from .report import NAME, proposal_of, sure_links
 from .scans import Scans, prepare
 from .search import Search
 
@@ -24,13 +24,10 @@ MOST_PIECES = 128  # beyond this, comparing every key with every other takes mos
 ZOOMS = (1.0, 1.3)
 KEPT = 0.9  # the confidence from which a link is carried into the next look
 CRUMB = 0.004  # of the surface
-ONE_LAYER = 0.3  # the layered share: views have under 0.2, and scans from all sides over 0.4
 NEARLY_ALL = 0.9  # of the surface: sheets of which less joins up may be views whose outlines fit by chance
 MOSTLY = 0.7  # of the surface: if less joins up as patches, they are tried as fragments too
 BY_RIMS = 0.6  # the share of edge contact from which the pieces are open patches; thin sherds reach 0.3
-NAME = "matching"
 ONE_VIEW = "it is seen from one side only, and matching needs scans from all sides"
-ALONE = "it fits no other part"
 
 
 class Matching:
@@ -79,16 +76,6 @@ class Matching:
         return float(np.average(sure, weights=search.layout.sizes)), proposal
 
 
-def layering(scene: Scene) -> tuple[bool, bool]:
-    """Whether the largest pieces are single sheets, as patches of a shell or views are; and the viewpoint's views."""
-    noise, rng = scatter(scene.parts), np.random.default_rng(0)
-    clouds = [rng.permutation(np.unique(part.sample(1500), axis=0)) for part in sorted(scene.parts, key=len)[-3:]]
-    if np.mean([least_layered_share(cloud, noise) for cloud in clouds[-2:]]) > ONE_LAYER:
-        return False, False
-    outside = all(np.linalg.norm(c.mean(0) - scene.viewpoint) > np.ptp(c, axis=0).max() for c in clouds)
-    return True, outside and max(layered_share(cloud, scene.viewpoint, noise) for cloud in clouds) < ONE_LAYER / 2
-
-
 def begun(
     clouds: list[np.ndarray], models: Path, zoom: float, earlier: tuple[Scans, Search] | None = None
 ) -> tuple[Scans, Search]:
@@ -103,51 +90,8 @@ def begun(
     return scans, search
 
 
-def sure_links(search: Search, least: float = SURE) -> list[Link]:
-    return [
-        link for link, chance in zip(search.links, confidences(search.links, search.fitter.models)) if chance >= least
-    ]
-
-
 def worth_another_look(search: Search) -> bool:
     """Something has been joined, so these are broken pieces; and more than crumbs are left over."""
     links, sizes = sure_links(search), search.layout.sizes
     groups = np.sort(np.bincount(groups_of(links, len(sizes)), sizes))
     return bool(links) and len(groups) > 1 and groups[-2] > CRUMB * sizes.sum()
-
-
-def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int) -> Proposal:
-    """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
-    labels, layout, links = scene.labels, search.layout, search.links
-    chances = confidences(links, scans.models)
-    sides = groups_of(sure_links(search), len(labels))
-    groups = [np.flatnonzero(sides == side) for side in np.flatnonzero(np.bincount(sides) > 1)]
-    groups.sort(key=lambda members: (all(labels[i] != clamped for i in members), -layout.sizes[members].sum()))
-    if groups:
-        search.fitter.tighten(layout, groups[0])
-    elif not links:
-        return Proposal(NAME, (Seat(None, reason=ALONE),) * len(labels))
-    main = groups[0] if groups else layout.members(links[chances.argmax()].holder)
-    anchor = int(main[layout.sizes[main].argmax()])
-    names = [", ".join(str(labels[i]) for i in members) for members in groups[1:]]
-    reasons = {
-        int(i): f"it belongs to another group, {name}" for name, members in zip(names, groups[1:]) for i in members
-    }
-    poses, seats = layout.poses.copy(), []
-    poses[:, :3, 3] *= scans.spacing
-    for piece, (scan, chance) in enumerate(
-        zip(scans.pieces, chances_from(anchor, links, chances, len(labels)).tolist())
-    ):
-        if layout.groups[piece] == layout.groups[anchor]:
-            seats.append(
-                Seat(
-                    poses[piece] @ scan.scan_from_observed,
-                    chance,
-                    smoothed=scans.surface(piece, scene.parts[piece]),
-                    fitted=True,
-                )
-            )
-        else:
-            seats.append(Seat(None, reason=reasons.get(piece, ALONE)))
-    notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
-    return Proposal(NAME, tuple(seats), notes=notes)

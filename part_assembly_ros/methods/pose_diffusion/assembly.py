@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ...categories import MOST_PARTS
 from ...errors import InputError
 from ...geometry.rigid import carrying, nearest_rotation, rotation_between, yaw
 from ...scene import Scene
-from ..learning.categories import MOST_PARTS
 from ..learning.consensus import Layout, consensus
 from .kit import Kit
 from .network import Hint

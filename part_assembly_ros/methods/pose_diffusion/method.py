@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...categories import FURNITURE, PIECES, WORDS, category_named
 from ...errors import InputError
 from ...io.paths import resolve
 from ...scene import Scene
 from ...settings import Settings
-from ..learning.categories import FURNITURE, PIECES, WORDS, category_named
 from ..learning.weights import SHIPPED, Weights, device_of
 from ..protocol import Method, Proposal, Seat
 from .anchored import NAME, AnchoredDiffusion

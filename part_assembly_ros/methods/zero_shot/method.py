@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...categories import PRIORS, category_named
 from ...errors import InputError
 from ...geometry.rigid import FLIPS, QUARTER_TURNS, motion_of
 from ...geometry.surface import Surface
 from ...io.paths import resolve
 from ...scene import Scene
 from ...settings import Settings
-from ..learning.categories import PRIORS, category_named
 from ..learning.consensus import Layout, radius_of
 from ..learning.weights import SHIPPED, Weights, device_of
 from ..pose_diffusion.assembly import Answer, as_seen, assemble, by_size, motions_to
