@@ -28,12 +28,12 @@ from .one_view import seen_once
 
 MODELS = ("polish", "descriptor", "judge", "confidence")
 CUT_EVERY, STRANGER_EVERY, KIT_EVERY, VIEW_EVERY = 4, 3, 16, 7  # objects
-# The numbers of the objects that each model sees. A cut figure has few joins, so the judge is given more of those.
+# The numbers of the objects that each model sees.
 OBJECTS: dict[str, Sequence[int]] = {
     "polish": range(120),
     "descriptor": range(280),
-    "judge": [*range(100, 280), *range(4, 100, CUT_EVERY), *range(280, 520, CUT_EVERY)],
-    "confidence": [*range(4, 60), *range(520, 720, CUT_EVERY)],
+    "judge": range(280, 1000),
+    "confidence": range(1000, 1200),
 }
 PATCH_OBJECTS = {
     "polish": range(150),
@@ -41,7 +41,7 @@ PATCH_OBJECTS = {
     "judge": range(330, 720),
     "confidence": range(720, 860),
 }
-STEPS = {"polish": 5000, "descriptor": 7000, "judge": 1500, "confidence": 0}
+STEPS = {"polish": 5000, "descriptor": 7000, "judge": 3000, "confidence": 0}
 
 Trial = tuple[Cracks, Scans, np.ndarray, np.random.Generator]  # the array gives each piece's object
 
