@@ -4,8 +4,8 @@ numba counts references to every array that a call passes, atomically. In a help
 with a tuple of arrays, that costs more than the work. Such a kernel may not create, copy or return an array.
 """
 
-from numba import njit
+from functools import partial
 
-from .jit import FAST_MATH
+from .jit import kernel
 
-lean = njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+lean = partial(kernel, _nrt=False)
