@@ -3,7 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from objects import Bench, block, motions_of, random_motion, scan, stool_meshes, table_meshes
+from objects import Bench, Camera, block, motions_of, random_motion, scan, stool_meshes, table_meshes
 from scipy.spatial.transform import Rotation
 
 from part_assembly_ros import Assembler, InputError, Settings
@@ -90,6 +90,22 @@ def test_a_table_of_any_size_comes_together(scale):
     assert bench.right(motions_of(Assembler(method="pose_diffusion", category="table").assemble(bench.clouds()))) == 5
 
 
+def test_a_table_comes_together_from_one_cameras_view():
+    bench = Bench.of(table_meshes())
+    middle = np.mean([bench.mesh(label).centroid for label in bench.meshes], 0)
+    camera = Camera.looking_at(middle, 2.4)
+    depth, labels = camera.render({label: bench.mesh(label) for label in bench.meshes})
+    points, labels = camera.points(depth), labels.ravel()
+    clouds = {label: points[labels == label] for label in bench.meshes}
+    plan = Assembler(method="pose_diffusion", category="table").assemble(
+        clouds, points[labels == 0], camera.pose[:3, 3]
+    )
+    top, *legs = (bench.mesh(label, plan.parts[label].motion) for label in bench.meshes)
+    assert all(leg.extents[2] == pytest.approx(0.45, abs=0.02) for leg in legs) and top.extents[2] < 0.06
+    reach = [np.linalg.norm((leg.centroid - top.centroid)[:2]) for leg in legs]
+    assert reach == pytest.approx([np.hypot(0.425, 0.25)] * 4, abs=0.08)
+
+
 def test_the_same_seed_gives_the_same_plan_and_another_does_not():
     clouds = Bench.of(stool_meshes()).clouds()
     first, again, other = (
@@ -137,5 +153,5 @@ def test_auto_moves_nothing_among_unrelated_things():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_agrees_with_the_cpu():
     scene = Scene.of(Bench.of(table_meshes()).clouds())
-    on_cpu, on_cuda = (create(Settings(device=device)).solve(scene)[0] for device in ("cpu", "cuda"))
+    on_cpu, on_cuda = (create(Settings(device=device)).for_scans.solve(scene)[0] for device in ("cpu", "cuda"))
     assert on_cuda == pytest.approx(on_cpu, abs=2e-3)

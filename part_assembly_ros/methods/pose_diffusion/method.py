@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ...categories import FURNITURE, PIECES, WORDS, category_named
 from ...errors import InputError
 from ...io.paths import resolve
+from ...preparation.views import layering
 from ...scene import Scene
 from ...settings import Settings
 from ..learning.weights import SHIPPED, Weights, device_of
@@ -27,7 +30,29 @@ def create(settings: Settings) -> Method:
     subject = category_named(settings.category, PIECES)
     shipped = SHIPPED / f"{NAME}{'_' * bool(subject)}{subject}.safetensors"
     weights = Weights.read(resolve(settings.weights or shipped), NAME)
-    return AnchoredDiffusion(settings, weights) if weights.facts.get("anchored") else PoseDiffusion(settings, weights)
+    if weights.facts.get("anchored"):
+        return AnchoredDiffusion(settings, weights)
+    if settings.weights:
+        return PoseDiffusion(settings, weights)
+    for_views = Weights.read(SHIPPED / f"{NAME}_view.safetensors", NAME)
+    return ByView(PoseDiffusion(settings, weights), PoseDiffusion(settings, for_views))
+
+
+@dataclass(frozen=True)
+class ByView:
+    """Learning to read one camera's view costs a network some of its exactness on full scans, so there are two."""
+
+    for_scans: PoseDiffusion
+    for_views: PoseDiffusion
+
+    def warm_up(self) -> None:
+        self.for_scans.warm_up()
+        layering(Scene.of(dict(enumerate(np.random.default_rng(0).random((2, 30, 3))))))
+
+    def propose(self, scene: Scene) -> Proposal:
+        filled_out = sum(scene.whole(index) is not part for index, part in enumerate(scene.parts))
+        one_view = 2 * filled_out >= len(scene.parts) or layering(scene)[1]
+        return (self.for_views if one_view else self.for_scans).propose(scene)
 
 
 class PoseDiffusion:

@@ -30,7 +30,7 @@ NAME = "zero_shot"
 DRAWN_PARTS = 600
 POINTS = 480  # of the whole assembly in the loop
 FEWEST_POINTS = 16  # of a part
-STEPS = 4  # of the seater
+STEPS = {"observed": 4, "scratch": 10}  # of the seater, whose path bends more with no rough poses to lead it
 RIVALS = 2  # single samples that go through the loop beside the consensus
 RIVAL_MARGIN = 0.6  # a rival wins only with this share of the consensus's error: the prior is a noisy judge
 CALM_TURN, CALM_SHIFT = np.radians(7), 0.08  # median corrections within the seater's own error, the second in radii
@@ -65,9 +65,8 @@ class ZeroShot:
         parts = [scene.whole(index) for index in order]
         kit = Kit.of(parts)
         sampler = Sampler(self.seater, Kit.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
-        answer = assemble(
-            sampler, as_seen(kit, scene) if settings.start == "observed" else None, DRAWN_PARTS, STEPS, self.upright
-        )
+        rough = as_seen(kit, scene) if settings.start == "observed" else None
+        answer = assemble(sampler, rough, DRAWN_PARTS, STEPS[settings.start], self.upright)
         if answer.rough is not None and is_calm(answer.rough, answer.layout, kit):
             layout = answer.rough
         else:
