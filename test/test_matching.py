@@ -15,6 +15,8 @@ from part_assembly_ros.settings import Settings
 from part_assembly_ros.training.bench import demo_parts
 from part_assembly_ros.training.breaks import Recipe, break_object, broken_object, scattered
 from part_assembly_ros.training.breaks_others import cut_object, kit
+from part_assembly_ros.training.furniture.chairs import chair
+from part_assembly_ros.training.furniture.members import surface_points
 from part_assembly_ros.training.one_view import seen_once
 
 DIAGONAL = 0.4  # of every generated object
@@ -186,3 +188,9 @@ def test_every_sherd_of_the_demos_pot_has_a_clear_approach():
 def test_scans_that_are_each_centred_on_the_origin_are_not_taken_for_a_cameras_view():
     plan = Assembler(method="matching").assemble({label: piece - piece.mean(0) for label, piece in enumerate(stone())})
     assert len(plan.order) == len(stone())
+
+
+def test_sparsely_scanned_chairs_are_not_taken_for_broken_objects():
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        assert not sure(propose([surface_points(part, 1000, rng) for part in chair(rng)])[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...geometry.scatter import scatter
 from ...plan import SURE
 from ...preparation.views import layering
 from ...scene import Scene
@@ -27,6 +28,9 @@ CRUMB = 0.004  # of the surface
 NEARLY_ALL = 0.9  # of the surface: sheets of which less joins up may be views whose outlines fit by chance
 MOSTLY = 0.7  # of the surface: if less joins up as patches, they are tried as fragments too
 BY_RIMS = 0.6  # the share of edge contact from which the pieces are open patches; thin sherds reach 0.3
+# Parts that are too thin for their points pass for rough cracks, so they are joined only if nearly all is certain.
+COARSE, CERTAIN = 0.17, 0.95
+TOO_COARSE = "the points are too sparse for such thin parts to show a break"
 ONE_VIEW = "it is seen from one side only, and matching needs scans from all sides"
 
 
@@ -61,7 +65,12 @@ class Matching:
         if not best or best[0] < MOSTLY:  # sherds whose cracks went unscanned also meet by their edges alone
             found = self.finished(scene, *first)
             best = found if not best or found[0] > best[0] + 1 - NEARLY_ALL else best
-        return Proposal(NAME, refusal) if one_layer and best[0] < NEARLY_ALL else best[1]
+        if one_layer and best[0] < NEARLY_ALL:
+            return Proposal(NAME, refusal)
+        certain = np.average([seat.confidence >= CERTAIN for seat in best[1].seats], weights=first[1].layout.sizes)
+        if certain < NEARLY_ALL and unresolved(scene, first[0]) > COARSE:
+            return Proposal(NAME, (Seat(None, reason=TOO_COARSE),) * len(scene.parts))
+        return best[1]
 
     def finished(self, scene: Scene, scans: Scans, search: Search) -> tuple[float, Proposal]:
         """The share of the surface that the search joins surely, and its proposal."""
@@ -74,6 +83,11 @@ class Matching:
         proposal = proposal_of(scene, scans, search, self.settings.anchor)
         sure = [seat.confidence >= SURE for seat in proposal.seats]
         return float(np.average(sure, weights=search.layout.sizes)), proposal
+
+
+def unresolved(scene: Scene, scans: Scans) -> float:
+    """In spacings, the roughness that is not the scanner's noise: the far side of a thin wall, or a rod's curve."""
+    return float(np.sqrt(max(scans.noise**2 - (scatter(scene.parts) / scans.spacing) ** 2, 0)))
 
 
 def begun(
