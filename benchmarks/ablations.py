@@ -16,14 +16,14 @@ from torch.nn.functional import normalize
 from part_assembly_ros.evaluation.metrics import rmse, score
 from part_assembly_ros.geometry.box import UNIT_CORNERS
 from part_assembly_ros.geometry.rigid import inverse
-from part_assembly_ros.methods.learning.weights import Weights, has_bfloat16
-from part_assembly_ros.methods.pose_diffusion import flow, lie
+from part_assembly_ros.learning.pose_model import flow, lie
+from part_assembly_ros.learning.pose_model.confidence import Confidence
+from part_assembly_ros.learning.pose_model.network import PoseNetwork, Poses
+from part_assembly_ros.learning.weights import Weights, has_bfloat16
 from part_assembly_ros.methods.pose_diffusion.anchored import AnchoredDiffusion
-from part_assembly_ros.methods.pose_diffusion.confidence import Confidence
-from part_assembly_ros.methods.pose_diffusion.network import PoseNetwork, Poses
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.bodies import Bodies
+from part_assembly_ros.synthetic.bodies import Bodies
 from part_assembly_ros.training.optimiser import Optimiser
 from part_assembly_ros.training.pieces import AnchoredTask, Pieces
 from part_assembly_ros.training.recipes import PIECES_ROW, held_out

@@ -13,9 +13,10 @@ import numpy as np
 from part_assembly_ros.geometry.rigid import inverse, moved
 from part_assembly_ros.methods.matching.method import Matching
 from part_assembly_ros.plan import SURE
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.breaks import break_object, broken_object, random_recipe, scattered
+from part_assembly_ros.synthetic.fractures.breaking import break_object, broken_object, tumbled
+from part_assembly_ros.training.breaks import random_recipe
 
 TOLERANCE = 0.02  # of the diagonal, for 90% of a piece's points
 POINTS_A_PIECE = 1500
@@ -23,16 +24,16 @@ POINTS_A_PIECE = 1500
 
 def trial(pieces, rng):
     """For every piece but the one held still: whether it is right, and its confidence. Then wall and CPU seconds."""
-    clouds, motions = scattered(pieces, rng)
+    clouds, motions = tumbled(pieces, rng)
     scene, wall, cpu = Scene.of(dict(enumerate(clouds))), time.perf_counter(), time.process_time()
-    seats = Matching(Settings()).propose(scene).seats
+    estimates = Matching(Settings()).propose(scene).estimates
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    confidences, errors = np.array([seat.confidence for seat in seats]), np.full(len(seats), np.inf)
+    confidences, errors = np.array([estimate.confidence for estimate in estimates]), np.full(len(estimates), np.inf)
     still = int(np.argmax(confidences >= min(SURE, confidences.max())))
-    for index, (seat, piece) in enumerate(zip(seats, pieces)):
-        if seat.assembly_from_observed is not None:
-            frame = seats[still].assembly_from_observed @ motions[still]
-            miss = moved(inverse(frame) @ seat.assembly_from_observed @ motions[index], piece) - piece
+    for index, (estimate, piece) in enumerate(zip(estimates, pieces)):
+        if estimate.assembly_from_observed is not None:
+            frame = estimates[still].assembly_from_observed @ motions[still]
+            miss = moved(inverse(frame) @ estimate.assembly_from_observed @ motions[index], piece) - piece
             errors[index] = np.quantile(np.linalg.norm(miss, axis=1), 0.9)
     right = errors < TOLERANCE * np.linalg.norm(np.ptp(np.vstack(pieces), axis=0))
     return np.delete(right, still), np.delete(confidences, still), wall, cpu

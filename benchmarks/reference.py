@@ -16,9 +16,9 @@ import trimesh
 
 from part_assembly_ros.methods.reference.method import Reference
 from part_assembly_ros.plan import SURE
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.kits import RIGHT, Kit, generated_kit, observe, read_kit
+from part_assembly_ros.synthetic.kits import RIGHT, Kit, generated_kit, observe, read_kit
 
 SETUPS = {  # the reference is one shape; one view; noise in metres
     "CAD, full scans": (False, False, 0.0),
@@ -38,16 +38,18 @@ def run(kit: Kit, folder: Path, shape: bool, one_view: bool, noise: float, rng: 
     started = time.perf_counter()
     method = Reference(Settings(reference=reference))
     loaded = time.perf_counter()
-    *seats, stranger = method.propose(Scene.of({row: points for row, (points, _) in enumerate(seen)})).seats
+    *estimates, stranger = method.propose(Scene.of({row: points for row, (points, _) in enumerate(seen)})).estimates
     solved = time.perf_counter()
     sure = {
-        row: seat.assembly_from_observed @ seen[row][1] for row, seat in enumerate(seats) if seat.confidence >= SURE
+        row: estimate.assembly_from_observed @ seen[row][1]
+        for row, estimate in enumerate(estimates)
+        if estimate.confidence >= SURE
     }
     right = [error < RIGHT for error in kit.errors(sure).values()]
     return {
-        "correct": right + [False] * (len(seats) - len(right)),
+        "correct": right + [False] * (len(estimates) - len(right)),
         "precision": right,
-        "confidence": [seats[row].confidence for row in sure],
+        "confidence": [estimates[row].confidence for row in sure],
         "strangers seated": [stranger.confidence >= SURE],
         "error": list(kit.errors(sure, share=1).values()),
         "load": [loaded - started],

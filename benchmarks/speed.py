@@ -24,8 +24,7 @@ import numpy as np
 
 from part_assembly_ros import Assembler
 from part_assembly_ros.geometry.rigid import moved
-from part_assembly_ros.preparation.prepare import prepare
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
 
 OPEN3D = "Open3D"
 MOST_PARTS = {"reference": 100, "matching": 100, "pose_diffusion": 64, "zero_shot": 64, "auto": 0, OPEN3D: 100}
@@ -73,8 +72,8 @@ def rack(parts, rng):
 def generated(method, parts, points, folder, device):
     from objects import scan, write_cad
 
-    from part_assembly_ros.training.bench import laid_out
-    from part_assembly_ros.training.breaks import broken_object
+    from part_assembly_ros.synthetic.bench import laid_out
+    from part_assembly_ros.synthetic.fractures.breaking import broken_object
 
     rng, models = np.random.default_rng(parts), []
     settings = {"method": method, "device": device}
@@ -127,7 +126,7 @@ def in_python(case):
     assembler, clouds = Assembler(**case.settings), case.clouds()
     assembler.warm_up()
     runs = repeated(lambda: timed(lambda: assembler.assemble(clouds)))
-    preparing = median_time(lambda: prepare(Scene.of(clouds), None, True))
+    preparing = median_time(lambda: Scene.of(clouds))
     return Cost(float(np.median([run[0] for run in runs])), peak_since_last(), preparing, len(runs[0][1].order))
 
 

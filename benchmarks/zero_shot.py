@@ -16,7 +16,7 @@ from part_assembly_ros.evaluation.scrambling import LEVELS
 from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import carrying, yaw
 from part_assembly_ros.io.parts import read_parts
-from part_assembly_ros.methods.pose_diffusion import lie
+from part_assembly_ros.learning.pose_model import lie
 from part_assembly_ros.methods.zero_shot.method import ZeroShot
 
 VARIANTS = {

@@ -29,7 +29,7 @@
     rounds: 3
     # zero_shot: the strength of the push-away and pull-in; 0 is off.
     push: 0.1
-    # The label of a clamped part, which then stays where it is.
+    # The label of a clamped part, which then stays where it is; 0 means none.
     anchor: 0
     # The length of each part's last straight move; 0 means a tenth of the assembly's diagonal.
     approach_distance: 0.0

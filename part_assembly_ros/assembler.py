@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 
 from . import methods
 from .errors import InputError
-from .methods.protocol import Proposal, Seat
-from .placement.place import place
-from .placement.warm_up import compile_placement
-from .plan import SURE, Plan
-from .preparation.prepare import prepare
-from .preparation.work_surface import WorkSurface
-from .scene import Scene
-from .settings import GUESSING, Settings
+from .methods.auto import required_confidence
+from .methods.protocol import PoseEstimate, Proposal
+from .plan import Plan
+from .planning.place import place
+from .planning.warm_up import compile_placement
+from .preparation.scene import Scene
+from .settings import Settings
 
 
 class Assembler:
@@ -28,7 +27,7 @@ class Assembler:
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings.of(settings)
         if self.settings.device.startswith("cuda"):  # refused even by a method that would not use it
-            from .methods.learning.weights import device_of
+            from .learning.weights import device_of
 
             device_of(self.settings.device)
         self.method = methods.create(self.settings.method, self.settings)
@@ -52,16 +51,16 @@ class Assembler:
         assembly is built on the xy-plane of the 4x4 pose `site`, if one is given.
         """
         started = time.perf_counter()
-        plan = self.plan(*prepare(Scene.of(clouds, background, viewpoint), site, z_is_up))
+        plan = self.plan(Scene.of(clouds, background, viewpoint, site, z_is_up))
         return replace(plan, seconds=time.perf_counter() - started)
 
-    def plan(self, scene: Scene, surface: WorkSurface) -> Plan:
+    def plan(self, scene: Scene) -> Plan:
         started, settings = time.perf_counter(), self.settings
         if settings.anchor and settings.anchor not in scene.labels:
             raise InputError(f"anchor is {settings.anchor}, but the parts are {', '.join(map(str, scene.labels))}")
         proposal = self.propose(scene)
-        least = max(settings.min_confidence, proposal.least, 0 if settings.method in GUESSING else SURE)
-        placed = place(scene, proposal, surface, settings, least, [settings.anchor] if settings.anchor else [])
+        least = required_confidence(settings, proposal)
+        placed = place(scene, proposal, settings, least, [settings.anchor] if settings.anchor else [])
         seconds = time.perf_counter() - started
         return Plan(placed.parts, placed.order, proposal.method, seconds, proposal.notes, placed.warnings)
 
@@ -71,6 +70,9 @@ class Assembler:
         if len(usable) > 1 or (usable and self.settings.reference):
             proposal = self.method.propose(scene.only(usable))
         else:
-            proposal = Proposal(self.settings.method, (Seat(None, reason="it is the only part"),) * len(usable))
-        seats, shapeless = dict(zip(usable, proposal.seats)), Seat(None, reason="too few points to show a shape")
-        return replace(proposal, seats=tuple(seats.get(index, shapeless) for index in range(len(scene.parts))))
+            proposal = Proposal(self.settings.method, (PoseEstimate(None, reason="it is the only part"),) * len(usable))
+        estimates, shapeless = (
+            dict(zip(usable, proposal.estimates)),
+            PoseEstimate(None, reason="too few points to show a shape"),
+        )
+        return replace(proposal, estimates=tuple(estimates.get(index, shapeless) for index in range(len(scene.parts))))

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 
 from .geometry.box import Box
 
 SURE = 0.5  # the confidence from which a place is more likely right than wrong
+
+
+class Basis(Enum):
+    """What a part's place rests on, and so how exact it is."""
+
+    CAD = auto()  # a slot of a CAD assembly, whose overlaps and gaps the designer meant
+    SHAPE = auto()  # registration to one shape of the whole, in which parts can slide a little into each other
+    CONTACT = auto()  # registration to its neighbours along a crack, which any shift would open
+    PRIOR = auto()  # a learned guess, which may overlap or float
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +39,8 @@ class PartPlan:
     points: np.ndarray = field(
         default_factory=lambda: np.empty((0, 3))
     )  # a sample in random order, in the part's frame
+    basis: Basis = Basis.PRIOR
+    slot: int | None = None  # the CAD part's row in the product
     done: bool = False  # it is at its target already
     second_hand: bool = False  # the stage that this part completes does not stand by itself
     flip: bool = False  # the assembly has to be turned over before this part can go in

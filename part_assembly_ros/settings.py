@@ -43,7 +43,9 @@ class Settings:
     noise_level: float = setting(0.06, "zero_shot: the noise added in each round, in RMS radii.", limits=(0.015, 1))
     rounds: int = setting(3, "zero_shot: how often the assembly is noised, denoised and fitted.", limits=(0, 1000))
     push: float = setting(0.1, "zero_shot: the strength of the push-away and pull-in; 0 is off.", limits=(0, 1))
-    anchor: int = setting(0, "The label of a clamped part, which then stays where it is.", limits=(0, 2**63 - 1))
+    anchor: int = setting(
+        0, "The label of a clamped part, which then stays where it is; 0 means none.", limits=(0, 2**63 - 1)
+    )
     approach_distance: float = setting(
         0.0, "The length of each part's last straight move; 0 means a tenth of the assembly's diagonal.", limits=(0, 10)
     )
@@ -66,6 +68,11 @@ class Settings:
             raise InputError("method 'reference' needs the setting reference, a file of the finished object")
         if not self.label_field:
             raise InputError("label_field must name a field of the cloud, and is empty")
+
+    @property
+    def anchored(self) -> int | None:
+        """The anchor's label. The setting's 0 means none, even where a part has that label."""
+        return self.anchor or None
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Settings:

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from part_assembly_ros.evaluation.metrics import judge
 from part_assembly_ros.geometry.rigid import motion_of, moved
 from part_assembly_ros.geometry.surface import Surface
-from part_assembly_ros.training.bench import laid_out, plain_table
+from part_assembly_ros.synthetic.bench import laid_out, plain_table
 
 
 def block(size, centre=(0, 0, 0)):

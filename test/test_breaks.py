@@ -4,10 +4,10 @@ from scipy.spatial import cKDTree
 
 from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.rigid import moved
-from part_assembly_ros.training.breaks import SAMPLINGS, Recipe, break_object, broken_object, scattered
-from part_assembly_ros.training.breaks_cracks import surface_points, uncracked
-from part_assembly_ros.training.breaks_others import cut_object
-from part_assembly_ros.training.breaks_shapes import SHAPES, X, Y, Z, closed
+from part_assembly_ros.synthetic.fractures.breaking import SAMPLINGS, Recipe, break_object, broken_object, tumbled
+from part_assembly_ros.synthetic.fractures.cracks import surface_points, uncracked
+from part_assembly_ros.synthetic.fractures.lookalikes import cut_object
+from part_assembly_ros.synthetic.fractures.shapes import SHAPES, X, Y, Z, closed
 
 
 def small(**recipe):
@@ -80,7 +80,7 @@ def test_a_patch_has_no_crack_and_its_edge_is_where_its_neighbour_begins():
 
 def test_scattering_reports_the_motions_that_it_made():
     pieces = small().points
-    clouds, motions = scattered(pieces, np.random.default_rng(0))
+    clouds, motions = tumbled(pieces, np.random.default_rng(0))
     assert all(np.allclose(moved(motion, piece), cloud) for motion, piece, cloud in zip(motions, pieces, clouds))
     assert not np.allclose(motions[0], motions[1], atol=0.1)
 

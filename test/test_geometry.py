@@ -9,14 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from part_assembly_ros.geometry.box import smallest_box
 from part_assembly_ros.geometry.contact import Body, facing, gap, slide_clear
-from part_assembly_ros.geometry.icp import register
 from part_assembly_ros.geometry.neighbours import nearest, tree_of
 from part_assembly_ros.geometry.rigid import fit, fit_heading, inverse, motion_of, moved, rotation_between, yaw
-from part_assembly_ros.geometry.scatter import scatter
 from part_assembly_ros.geometry.solid import signed_distances, solid_of
 from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.geometry.sweeping import collides
-from part_assembly_ros.training.breaks import broken_object
+from part_assembly_ros.preparation.noise import noise_sigma
+from part_assembly_ros.registration.icp import register
+from part_assembly_ros.synthetic.fractures.breaking import broken_object
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -88,7 +88,7 @@ def test_icp_closes_a_small_offset():
 def test_scatter_is_the_noise_and_not_a_thin_boards_thickness(noise):
     points = scan(block((1, 0.6, 0.02 if not noise else 0.3)), 3000)
     points += np.random.default_rng(0).normal(0, noise, points.shape)
-    assert scatter([Surface(points)]) == pytest.approx(noise, rel=0.4, abs=1e-4)
+    assert noise_sigma([Surface(points)]) == pytest.approx(noise, rel=0.4, abs=1e-4)
 
 
 def body(mesh, count=1000):

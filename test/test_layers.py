@@ -12,14 +12,16 @@ from objects import table_meshes, write_cad
 PACKAGE = Path(__file__).resolve().parents[1] / "part_assembly_ros"
 LAYERS = [
     {"ros", "cli", "__init__"},
-    {"tracking"},
+    {"session"},
     {"assembler"},
     {"training"},
+    {"synthetic"},
     {"evaluation"},
-    {"placement"},
+    {"planning"},
     {"methods"},
+    {"learning", "registration"},
     {"io", "preparation"},
-    {"scene", "plan"},
+    {"clouds", "plan", "product"},
     {"geometry", "settings", "categories"},
     {"errors"},
 ]
@@ -58,7 +60,7 @@ def test_a_node_plans_by_matching_or_reference_without_torch(tmp_path, settings)
     code = f"""
 import sys
 from part_assembly_ros.ros.assembler_node import Assembler
-from part_assembly_ros.training.bench import demo_parts
+from part_assembly_ros.synthetic.bench import demo_parts
 assembler = Assembler({settings})
 assembler.warm_up()
 plan = assembler.assemble(demo_parts("table" if assembler.settings.reference else "pot"))

@@ -7,17 +7,17 @@ from objects import Camera, block
 from part_assembly_ros import Assembler
 from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.rigid import inverse, moved
-from part_assembly_ros.methods.matching import evidence, joint, mates, settle, voting
+from part_assembly_ros.methods.matching import correspondences, evidence, fracture_icp, joint, voting
 from part_assembly_ros.methods.matching.method import MOST_PIECES, Matching
 from part_assembly_ros.plan import SURE
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.bench import demo_parts
-from part_assembly_ros.training.breaks import Recipe, break_object, broken_object, scattered
-from part_assembly_ros.training.breaks_others import cut_object, kit
-from part_assembly_ros.training.furniture.chairs import chair
-from part_assembly_ros.training.furniture.members import surface_points
-from part_assembly_ros.training.one_view import seen_once
+from part_assembly_ros.synthetic.bench import demo_parts
+from part_assembly_ros.synthetic.fractures.breaking import Recipe, break_object, broken_object, tumbled
+from part_assembly_ros.synthetic.fractures.lookalikes import cut_object, kit
+from part_assembly_ros.synthetic.furniture.chairs import chair
+from part_assembly_ros.synthetic.furniture.members import surface_points
+from part_assembly_ros.synthetic.views import seen_once
 
 DIAGONAL = 0.4  # of every generated object
 
@@ -29,17 +29,17 @@ def stone(seed=101, pieces=5, points=10_000):
 
 def propose(pieces, **settings):
     """Tumble the pieces and match them. Labels count from 1."""
-    clouds, motions = scattered(pieces, np.random.default_rng(0))
+    clouds, motions = tumbled(pieces, np.random.default_rng(0))
     return Matching(Settings(**settings)).propose(Scene.of(dict(enumerate(clouds, 1)))), motions
 
 
 def sure(proposal):
-    return [index for index, seat in enumerate(proposal.seats) if seat.confidence >= SURE]
+    return [index for index, estimate in enumerate(proposal.estimates) if estimate.confidence >= SURE]
 
 
 def worst_error(pieces, proposal, motions):
     """How far any sure piece's point is from its place beside the first sure piece."""
-    errors = {i: proposal.seats[i].assembly_from_observed @ motions[i] for i in sure(proposal)}
+    errors = {i: proposal.estimates[i].assembly_from_observed @ motions[i] for i in sure(proposal)}
     back = inverse(errors[min(errors)])
     return max(np.linalg.norm(moved(back @ e, pieces[i]) - pieces[i], axis=1).max() for i, e in errors.items())
 
@@ -81,7 +81,7 @@ def test_size_does_not_matter(scale):
 
 
 def test_distance_from_the_origin_does_not_matter():
-    clouds, motions = scattered(stone(), np.random.default_rng(0))
+    clouds, motions = tumbled(stone(), np.random.default_rng(0))
     motions[:, :3, 3] += 5e5
     proposal = Matching(Settings()).propose(Scene.of({i: cloud + 5e5 for i, cloud in enumerate(clouds)}))
     assert len(sure(proposal)) == 5
@@ -139,11 +139,11 @@ def test_flat_thin_and_shapeless_parts_fit_nothing(count):
     sheet, wire, fog = (rng.random((count, 3)) * size for size in ([1, 1, 0], [1, 1e-4, 1e-4], [1, 1, 1]))
     proposal = propose([sheet, sheet, wire, fog, 1e-4 * fog, np.repeat(fog[:3], 4, axis=0)])[0]
     assert sure(proposal) == []
-    assert all(seat.reason or np.isfinite(seat.assembly_from_observed).all() for seat in proposal.seats)
+    assert all(estimate.reason or np.isfinite(estimate.assembly_from_observed).all() for estimate in proposal.estimates)
 
 
 def test_the_same_input_gives_the_same_answer():
-    first, second = (propose(stone())[0].seats for _ in range(2))
+    first, second = (propose(stone())[0].estimates for _ in range(2))
     for a, b in zip(first, second):
         assert np.array_equal(a.assembly_from_observed, b.assembly_from_observed)
         assert a.confidence == b.confidence
@@ -160,7 +160,14 @@ def test_warming_up_mends_its_tile_and_so_reaches_the_last_kernel(monkeypatch):
     Matching(Settings()).warm_up()
     assert sure(proposals[0]) == [0, 1]
     original(Matching(Settings()), Scene.of(dict(enumerate(stone()))))
-    for kernel in evidence.examine, joint.cover, joint.pair_systems, mates._turn, settle.settle, voting.elect:
+    for kernel in (
+        evidence.examine,
+        joint.cover,
+        joint.pair_systems,
+        correspondences._best_spins,
+        fracture_icp.fracture_icp,
+        voting.vote_for_poses,
+    ):
         assert len(kernel.signatures) == 1
 
 

@@ -17,8 +17,8 @@ from part_assembly_ros.methods.matching.links import chances_from
 from part_assembly_ros.methods.matching.patches import patches, steady_frames
 from part_assembly_ros.methods.matching.scans import prepare
 from part_assembly_ros.methods.matching.search import Search
-from part_assembly_ros.methods.matching.voting import elect
-from part_assembly_ros.training.breaks import broken_object
+from part_assembly_ros.methods.matching.voting import vote_for_poses
+from part_assembly_ros.synthetic.fractures.breaking import broken_object
 
 
 def ball(count, rng):
@@ -80,11 +80,11 @@ def test_a_few_agreeing_votes_outweigh_many_random_ones():
     rng = np.random.default_rng(0)
     truth = motion_of(Rotation.from_rotvec([0.3, -1.0, 0.5]).as_matrix(), np.array([5.0, -8, 2]))
     points, targets = rng.uniform(-20, 20, (2, 200, 3))
-    turns = Rotation.from_quat(rng.normal(size=(200, 4))).as_matrix()
+    rotations = Rotation.from_quat(rng.normal(size=(200, 4))).as_matrix()
     targets[::10] = moved(truth, points[::10]) + rng.normal(0, 0.3, (20, 3))
-    turns[::10] = truth[:3, :3] @ Rotation.from_rotvec(rng.normal(0, 0.08, (20, 3))).as_matrix()
+    rotations[::10] = truth[:3, :3] @ Rotation.from_rotvec(rng.normal(0, 0.08, (20, 3))).as_matrix()
     poses, support = np.tile(np.eye(4), (2, 1, 1)), np.zeros(2)
-    elect(np.c_[points, targets, np.ones(200), turns.reshape(-1, 9)], poses, support, np.zeros(2, int))
+    vote_for_poses(np.c_[points, targets, np.ones(200), rotations.reshape(-1, 9)], poses, support, np.zeros(2, int))
     assert np.abs(moved(poses[0], points) - moved(truth, points)).max() < 1
     assert support[0] > 5 * support[1]
 
@@ -93,8 +93,10 @@ def test_joint_refinement_pulls_every_piece_back_at_once():
     rng, scans = np.random.default_rng(0), prepare(broken_object(1, "ring", 7, points=14_000, inequality=0.0))
     fitter, truth = Cracks(scans), inverse(np.array([scan.scan_from_observed for scan in scans.pieces]))
     truth[:, :3, 3] /= scans.spacing
-    turns = Rotation.from_rotvec(rng.normal(0, 0.02, (7, 3))).as_matrix()
-    layout = Layout(fitter.sizes, np.zeros(7, int), truth @ carrying(turns, np.zeros(3), rng.normal(0, 0.4, (7, 3))))
+    rotations = Rotation.from_rotvec(rng.normal(0, 0.02, (7, 3))).as_matrix()
+    layout = Layout(
+        fitter.sizes, np.zeros(7, int), truth @ carrying(rotations, np.zeros(3), rng.normal(0, 0.4, (7, 3)))
+    )
 
     def error():
         poses = truth[0] @ inverse(layout.poses[0]) @ layout.poses
@@ -117,7 +119,7 @@ class Scripted:
     def propose(self, layout, effort):
         return self.joins
 
-    def judge(self, layout, joins):
+    def score_joins(self, layout, joins):
         return joins
 
     def tighten(self, layout, members):
@@ -142,7 +144,7 @@ def test_weights_of_another_version_are_refused(tmp_path, monkeypatch):
 
 
 def test_refitting_gives_weights_of_the_shipped_shapes(tmp_path):
-    from part_assembly_ros.training.breaks import Recipe, break_object
+    from part_assembly_ros.synthetic.fractures.breaking import Recipe, break_object
     from part_assembly_ros.training.fit_matching import MODELS, fit
 
     def source(number):

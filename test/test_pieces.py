@@ -7,9 +7,9 @@ import trimesh
 from part_assembly_ros import Assembler, InputError
 from part_assembly_ros.cli.main import main
 from part_assembly_ros.geometry.rigid import inverse, moved
-from part_assembly_ros.methods.learning.weights import SHIPPED
-from part_assembly_ros.training.bodies import JOINTS, Bodies, cut_body
-from part_assembly_ros.training.breaks import broken_object, scattered
+from part_assembly_ros.learning.weights import SHIPPED
+from part_assembly_ros.synthetic.bodies import JOINTS, Bodies, cut_body
+from part_assembly_ros.synthetic.fractures.breaking import broken_object, tumbled
 from part_assembly_ros.training.pieces import Pieces
 
 
@@ -22,7 +22,7 @@ def misses(plan, pieces, motions):
 def test_pieces_that_match_are_exact_and_one_too_sparse_to_match_is_only_guessed():
     pieces = broken_object(101, "stone", 6, points=14_000, inequality=0.0)
     pieces[-1] = pieces[-1][:: len(pieces[-1]) // 60]
-    clouds, motions = scattered(pieces, np.random.default_rng(0))
+    clouds, motions = tumbled(pieces, np.random.default_rng(0))
     plan = Assembler(method="pose_diffusion", category="fragments").assemble(dict(enumerate(clouds)))
     matched = misses(plan, pieces, motions)[:-1]
     assert len(plan.order) == len(pieces) and plan.method == "pose_diffusion"
@@ -32,7 +32,7 @@ def test_pieces_that_match_are_exact_and_one_too_sparse_to_match_is_only_guessed
 
 @pytest.mark.parametrize("category", ["fragments", "mannequin"])
 def test_without_refinement_every_piece_gets_a_guess_and_none_is_trusted(category):
-    clouds = scattered(broken_object(101, "stone", 5, points=6000), np.random.default_rng(0))[0]
+    clouds = tumbled(broken_object(101, "stone", 5, points=6000), np.random.default_rng(0))[0]
     plan = Assembler(method="pose_diffusion", category=category, refine=False).assemble(dict(enumerate(clouds)))
     assert len(plan.order) == len(clouds) and plan.doubts
     assert sorted(part.confidence for part in plan.parts.values())[-2] < 0.5

@@ -9,26 +9,26 @@ from objects import Bench, block, motions_of, overlap_volume, shrunk, table_mesh
 
 from part_assembly_ros import InputError, Settings
 from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
-from part_assembly_ros.methods.protocol import Proposal, Seat
-from part_assembly_ros.placement.place import place
-from part_assembly_ros.preparation.prepare import prepare
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.methods.protocol import PoseEstimate, Proposal
+from part_assembly_ros.plan import Basis
+from part_assembly_ros.planning.place import place
+from part_assembly_ros.preparation.scene import Scene
 
 TOP, *LEGS = 7, 10, 13, 16, 19
 MARGIN = 0.0015  # metres taken off every face before meshes are intersected: 0.3% of the table's diagonal in all
 
 
 def placed(bench, offsets=None, confidences=None, background=None, site=None, least=0.0, **settings):
-    scene, surface = prepare(Scene.of(bench.clouds(), background), site, True)
-    seats = [
-        Seat(
+    scene = Scene.of(bench.clouds(), background, site=site)
+    estimates = [
+        PoseEstimate(
             motion_of(translation=np.array((offsets or {}).get(label, [0, 0, 0.0]))) @ inverse(pose),
             (confidences or {}).get(label, 0.9),
         )
         for label, pose in bench.poses.items()
     ]
     built = [settings["anchor"]] if "anchor" in settings else []
-    return place(scene, Proposal("test", tuple(seats), upright=True), surface, Settings(**settings), least, built)
+    return place(scene, Proposal("test", tuple(estimates), upright=True), Settings(**settings), least, built)
 
 
 def final(bench, plan):
@@ -155,7 +155,7 @@ def test_the_site_is_on_the_table_and_clear_of_clutter(bench):
 
 def test_an_optical_frame_without_a_table_is_refused_with_the_remedy(bench):
     with pytest.raises(InputError, match="optical frame.*site_frame"):
-        prepare(Scene.of(bench.clouds()), None, z_is_up=False)
+        Scene.of(bench.clouds(), z_is_up=False)
 
 
 def test_a_rough_assembly_is_corrected_where_it_stands(bench):
@@ -189,8 +189,11 @@ def test_a_stage_that_topples_asks_for_a_second_hand():
 @pytest.mark.parametrize(("sunk", "expected"), [(0.0, 2), (0.04, 0)])
 def test_fitted_parts_are_not_pushed_apart_but_refused_if_they_sink_into_each_other(sunk, expected):
     ball = np.asarray(trimesh.creation.icosphere(4, 0.1).vertices)
-    scene, surface = prepare(Scene.of({1: ball, 2: ball + 1}), None, True)
-    seats = [Seat(motion_of(translation=np.array(t)), 0.9, fitted=True) for t in ([0, 0, 0], [-0.8 - sunk, -1, -1])]
-    plan = place(scene, Proposal("test", tuple(seats)), surface, Settings(), 0.5)
+    scene = Scene.of({1: ball, 2: ball + 1})
+    estimates = [
+        PoseEstimate(motion_of(translation=np.array(t)), 0.9, basis=Basis.CONTACT)
+        for t in ([0, 0, 0], [-0.8 - sunk, -1, -1])
+    ]
+    plan = place(scene, Proposal("test", tuple(estimates)), Settings(), 0.5)
     assert len(plan.order) == expected
     assert expected or "does not fit" in plan.parts[1].reason + plan.parts[2].reason

@@ -10,14 +10,14 @@ from part_assembly_ros import Assembler, InputError, Settings
 from part_assembly_ros.evaluation.scrambling import scrambling
 from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import FLIPS, moved
-from part_assembly_ros.methods.pose_diffusion import flow, lie
-from part_assembly_ros.methods.pose_diffusion.kit import FLIPPED_NODES, GRID
+from part_assembly_ros.learning.pose_model import flow, lie
+from part_assembly_ros.learning.pose_model.kit import FLIPPED_NODES, GRID
+from part_assembly_ros.learning.pose_model.network import Parts, PoseNetwork, Poses, Velocity
 from part_assembly_ros.methods.pose_diffusion.method import create
-from part_assembly_ros.methods.pose_diffusion.network import Parts, PoseNetwork, Poses, Velocity
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
+from part_assembly_ros.synthetic.furniture.chairs import chair
+from part_assembly_ros.synthetic.furniture.members import surface_points
 from part_assembly_ros.training.calibration import unrelated_things
-from part_assembly_ros.training.furniture.chairs import chair
-from part_assembly_ros.training.furniture.members import surface_points
 
 twists = st.lists(st.floats(-1.8, 1.8), min_size=3, max_size=3).map(lambda v: torch.tensor(v, dtype=torch.float64))
 
@@ -78,8 +78,8 @@ def test_moving_and_relabelling_the_parts_does_not_change_the_assembly():
     def assembled():
         given = {int(label): moved(random_motion(rng, 5), cloud) for label, cloud in zip(rng.permutation(99), clouds)}
         scene = Scene.of(given)
-        seats = dict(zip(scene.labels, method.propose(scene).seats))
-        return np.vstack([moved(seats[label].assembly_from_observed, cloud) for label, cloud in given.items()])
+        estimates = dict(zip(scene.labels, method.propose(scene).estimates))
+        return np.vstack([moved(estimates[label].assembly_from_observed, cloud) for label, cloud in given.items()])
 
     assert assembled() == pytest.approx(assembled(), abs=2e-3)
 

@@ -4,9 +4,9 @@ from objects import Camera, block, scan, table_meshes
 from scipy import ndimage
 
 from part_assembly_ros import Assembler, InputError
+from part_assembly_ros.clouds import MOST_PARTS
 from part_assembly_ros.geometry.rigid import inverse, moved
-from part_assembly_ros.preparation.prepare import prepare
-from part_assembly_ros.scene import MOST_PARTS, Scene
+from part_assembly_ros.preparation.scene import Scene
 
 CAMERA = Camera.looking_at((0, 0, 0), 1.0, 35)
 
@@ -17,7 +17,8 @@ def seen(meshes, bleed=0, speckles=0):
     labels = np.where(labels > 0, labels, ndimage.maximum_filter(labels, 2 * bleed + 1)).ravel()
     labels[rng.integers(len(labels), size=speckles)] = 1
     points = moved(inverse(CAMERA.pose), CAMERA.points(depth + rng.normal(0, 0.0007, depth.shape)))
-    return prepare(Scene.of({label: points[labels == label] for label in meshes}, points[labels == 0]), None, False)
+    scene = Scene.of({label: points[labels == label] for label in meshes}, points[labels == 0], z_is_up=False)
+    return scene, scene.surface
 
 
 def test_the_table_is_found_in_a_tilted_cameras_frame():
@@ -42,7 +43,7 @@ def test_a_part_seen_from_above_is_solid_down_to_the_table():
 
 def test_a_clean_scan_is_left_as_it_is():
     clouds = {label: scan(mesh, 1000) for label, mesh in enumerate(table_meshes())}
-    scene, _ = prepare(Scene.of(clouds), None, True)
+    scene = Scene.of(clouds)
     assert [len(part) for part in scene.parts] == [1000] * 5 and scene.whole(0) is scene.parts[0]
 
 

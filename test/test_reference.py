@@ -10,9 +10,9 @@ from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.mesh import blocked, distances, mesh_of
 from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
 from part_assembly_ros.methods.reference.method import Reference
-from part_assembly_ros.scene import Scene
+from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.training.kits import Kit, generated_kit, observe, scan, view
+from part_assembly_ros.synthetic.kits import Kit, generated_kit, observe, scan, view
 
 
 def block(sides, centre=(0, 0, 0)):
@@ -76,9 +76,10 @@ def loose(parts=STOOL.parts, one_view=False, noise=0.0, seed=0):
 
 def errors(proposal, motions, kit=STOOL):
     """Metres, of the farthest point of each of the first parts."""
-    assert all(seat.confidence >= 0.5 for seat in proposal.seats[: len(motions)])
+    assert all(estimate.confidence >= 0.5 for estimate in proposal.estimates[: len(motions)])
     placed = {
-        row: seat.assembly_from_observed @ motion for row, (seat, motion) in enumerate(zip(proposal.seats, motions))
+        row: estimate.assembly_from_observed @ motion
+        for row, (estimate, motion) in enumerate(zip(proposal.estimates, motions))
     }
     return np.array(list(kit.errors(placed, share=1).values()))
 
@@ -105,13 +106,13 @@ def test_generated_kits_are_seated_to_within_the_promised_error(tmp_path, one_vi
 def test_a_seat_has_the_name_the_frame_and_the_unseen_side_of_its_cad_part(cad):
     clouds, motions = loose(one_view=True, noise=0.001)
     proposal = propose(cad, clouds)
-    assert [seat.name for seat in proposal.seats] == NAMES
-    assert proposal.designed and not proposal.notes
+    assert [estimate.name for estimate in proposal.estimates] == NAMES
+    assert proposal.product and not proposal.notes
     assert errors(proposal, motions).max() < 0.003
     np.testing.assert_allclose(
-        proposal.seats[BRACKET_ROW].observed_from_cad, motions[BRACKET_ROW] @ BRACKET_POSE, atol=0.01
+        proposal.estimates[BRACKET_ROW].observed_from_cad, motions[BRACKET_ROW] @ BRACKET_POSE, atol=0.01
     )
-    top = proposal.seats[TOP].whole
+    top = proposal.estimates[TOP].whole
     points, normals = moved(inverse(motions[TOP]), top.points) - (0, 0, 0.515), top.normals @ motions[TOP][:3, :3]
     np.testing.assert_allclose(np.ptp(points, axis=0), (0.6, 0.5, 0.03), atol=0.003)
     assert ((points * normals).sum(1) > 0).all()
@@ -121,10 +122,10 @@ def test_the_covariance_is_the_size_of_the_actual_error(cad):
     method, squares = Reference(Settings(reference=cad)), []
     for seed in range(12):
         (cloud,), (motion,) = loose([STOOL.parts[BRACKET_ROW]], one_view=True, noise=0.001, seed=seed)
-        (seat,) = method.propose(Scene.of({1: cloud})).seats
-        truth, found = motion @ BRACKET_POSE, seat.observed_from_cad
+        (estimate,) = method.propose(Scene.of({1: cloud})).estimates
+        truth, found = motion @ BRACKET_POSE, estimate.observed_from_cad
         error = np.r_[found[:3, 3] - truth[:3, 3], Rotation.from_matrix(found[:3, :3] @ truth[:3, :3].T).as_rotvec()]
-        squares.append(error @ np.linalg.solve(seat.covariance, error))
+        squares.append(error @ np.linalg.solve(estimate.covariance, error))
     assert 2 < np.mean(squares) < 12  # 6 for six degrees of freedom
 
 
@@ -138,13 +139,13 @@ def test_the_unit_of_a_folder_of_stl_files_is_found_and_told(tmp_path, unit, sca
     proposal = propose(tmp_path, clouds)
     assert proposal.notes == (f"The reference states no unit; the parts fit it in {unit}.",)
     assert errors(proposal, motions).max() < 0.0005
-    assert proposal.seats[RAIL].name == "rail 2"
+    assert proposal.estimates[RAIL].name == "rail 2"
 
 
 def test_a_reference_that_fits_in_no_unit_seats_nothing_and_says_so(tmp_path):
     stool_scene(1.4).export(tmp_path / "stool.obj")
     proposal = propose(tmp_path / "stool.obj", next(loose()))
-    assert all(seat.assembly_from_observed is None for seat in proposal.seats)
+    assert all(estimate.assembly_from_observed is None for estimate in proposal.estimates)
     assert "in none of metres" in proposal.notes[0]
 
 
@@ -156,7 +157,7 @@ def test_other_formats_of_assembly_give_the_same_seats(tmp_path, name, scale):
     clouds, motions = loose()
     proposal = propose(tmp_path / name, clouds)
     assert errors(proposal, motions).max() < 0.0005
-    assert proposal.seats[TOP].name == "top0"
+    assert proposal.estimates[TOP].name == "top0"
 
 
 def test_a_mirrored_instance_is_another_part(tmp_path):
@@ -165,9 +166,9 @@ def test_a_mirrored_instance_is_another_part(tmp_path):
     scene.export(tmp_path / "pair.glb")
     kit = Kit((BRACKET + (0.3, 0, 0), (BRACKET + (0.3, 0, 0)) * (-1, 1, 1)))
     clouds, motions = loose(kit.parts)
-    for seat, motion in zip(propose(tmp_path / "pair.glb", clouds).seats, motions):
-        np.testing.assert_allclose(seat.assembly_from_observed @ motion, np.eye(4), atol=1e-3)
-        assert np.linalg.det(seat.observed_from_cad) == pytest.approx(1)
+    for estimate, motion in zip(propose(tmp_path / "pair.glb", clouds).estimates, motions):
+        np.testing.assert_allclose(estimate.assembly_from_observed @ motion, np.eye(4), atol=1e-3)
+        assert np.linalg.det(estimate.observed_from_cad) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("one_view", "noise"), [(False, 0), (True, 0.001)])
@@ -179,8 +180,8 @@ def test_missing_parts_are_named_and_strangers_are_not_seated(cad, one_view, noi
     )
     clouds, motions = loose([*STOOL.parts[:5], short_leg, thick_leg, ball, STOOL.parts[RAIL]], one_view, noise)
     proposal = propose(cad, clouds)
-    assert [seat.reason for seat in proposal.seats[5:8]] == ["not in the reference"] * 3
-    assert sorted(proposal.seats[row].reason for row in (RAIL, 8)) == ["", "one rail more than the reference has"]
+    assert [estimate.reason for estimate in proposal.estimates[5:8]] == ["not in the reference"] * 3
+    assert sorted(proposal.estimates[row].reason for row in (RAIL, 8)) == ["", "one rail more than the reference has"]
     assert proposal.notes == ("Missing from the kit: leg (2 times).",)
 
 
@@ -191,9 +192,9 @@ def test_a_pose_that_only_the_hidden_side_decides_is_doubted(tmp_path):
     rng = np.random.default_rng(0)
     above, below = (view(moved(motion_of(np.diag([1, s, s]), (0.3, 0.2, -1.5)), plate), rng, 4000) for s in (1, -1))
     doubted = propose(reference, [above + rng.normal(0, 0.001, above.shape)])
-    assert doubted.seats[0].confidence < 0.5
+    assert doubted.estimates[0].confidence < 0.5
     assert "fits more than one pose" in doubted.notes[-1]
-    assert propose(reference, [below + rng.normal(0, 0.001, below.shape)]).seats[0].confidence > 0.9
+    assert propose(reference, [below + rng.normal(0, 0.001, below.shape)]).estimates[0].confidence > 0.9
 
 
 def test_parts_that_differ_only_underneath_are_doubted(tmp_path):
@@ -201,7 +202,7 @@ def test_parts_that_differ_only_underneath_are_doubted(tmp_path):
     bossed = np.vstack([plain, block((0.2, 0.15, 0.05), (0, 0, -0.035))])
     reference = Kit((plain + (0, 0, 0.3), bossed)).write_cad(tmp_path / "kit.glb")
     proposal = propose(reference, [view(plain + (0.3, 0.2, -1.5), np.random.default_rng(0), 4000)])
-    assert proposal.seats[0].confidence < 0.5
+    assert proposal.estimates[0].confidence < 0.5
     assert "fits both" in proposal.notes[-1]
 
 
@@ -209,9 +210,9 @@ def test_a_part_that_is_partly_behind_something_is_recognised(cad):
     motion = motion_of(Rotation.from_euler("xz", (1.3, 0.5)).as_matrix(), (0.5, 1, -1.5)) @ inverse(BRACKET_POSE)
     cloud = view(moved(motion, STOOL.parts[BRACKET_ROW]), np.random.default_rng(0), 6000)
     hidden = np.abs(moved(inverse(motion @ BRACKET_POSE), cloud)[:, 0] + 0.02) < 0.06
-    (seat,) = propose(cad, [cloud[~hidden]], background=cloud[hidden] * 0.8).seats
-    assert seat.confidence > 0.9
-    np.testing.assert_allclose(seat.assembly_from_observed @ motion, np.eye(4), atol=0.002)
+    (estimate,) = propose(cad, [cloud[~hidden]], background=cloud[hidden] * 0.8).estimates
+    assert estimate.confidence > 0.9
+    np.testing.assert_allclose(estimate.assembly_from_observed @ motion, np.eye(4), atol=0.002)
 
 
 def test_scans_without_undersides_and_with_stray_points_far_from_the_origin_are_seated(cad):
@@ -228,8 +229,8 @@ def test_scans_without_undersides_and_with_stray_points_far_from_the_origin_are_
 def test_like_parts_that_are_already_in_place_stay_there(cad):
     stand = motion_of(yaw(2.0), (1, 2, 0))
     proposal = propose(cad, [moved(stand, scan(part, 800)) for part in STOOL.parts])
-    for seat in proposal.seats:
-        np.testing.assert_allclose(seat.assembly_from_observed @ stand, np.eye(4), atol=1e-3)
+    for estimate in proposal.estimates:
+        np.testing.assert_allclose(estimate.assembly_from_observed @ stand, np.eye(4), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["mesh in millimetres", "scan"])
@@ -241,9 +242,9 @@ def test_parts_are_seated_in_one_unlabelled_shape(tmp_path, kind):
     clouds, motions = loose([*STOOL.parts, trimesh.creation.icosphere(2, 0.1).triangles])
     proposal, again = propose(path, clouds), propose(path, clouds)
     assert errors(proposal, motions[:-1]).max() < 0.015
-    assert proposal.seats[-1].confidence < 0.5
-    for seat, same in zip(proposal.seats, again.seats):
-        np.testing.assert_array_equal(seat.assembly_from_observed, same.assembly_from_observed)
+    assert proposal.estimates[-1].confidence < 0.5
+    for estimate, same in zip(proposal.estimates, again.estimates):
+        np.testing.assert_array_equal(estimate.assembly_from_observed, same.assembly_from_observed)
 
 
 @pytest.mark.parametrize("name", ["stool.glb", "stool.stl"])
@@ -253,7 +254,7 @@ def test_scraps_are_not_seated_and_break_nothing(tmp_path, name):
     scraps = [rng.random((12, 3)) * 0.3, rng.random((300, 3)) * (0.2, 0.1, 0), np.repeat(np.eye(3) * 0.3, 20, axis=0)]
     method = Reference(Settings(reference=tmp_path / name))
     method.warm_up()
-    assert max(seat.confidence for seat in method.propose(Scene.of(dict(enumerate(scraps)))).seats) < 0.5
+    assert max(estimate.confidence for estimate in method.propose(Scene.of(dict(enumerate(scraps)))).estimates) < 0.5
 
 
 def test_auto_uses_the_reference_and_builds_the_product(cad):

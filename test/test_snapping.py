@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from part_assembly_ros.methods.learning.consensus import Layout
+from part_assembly_ros.learning.pose_model.consensus import Layout
 from part_assembly_ros.methods.pose_diffusion.snapping import snapped
 
 # A top, 0.04 thick, on four legs that stand well in from its edges.

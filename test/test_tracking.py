@@ -8,10 +8,9 @@ from objects import Bench, block, motions_of, scan, stool_meshes, table_meshes, 
 from part_assembly_ros import Assembler
 from part_assembly_ros.geometry.rigid import carrying, motion_of, yaw
 from part_assembly_ros.geometry.surface import Surface
-from part_assembly_ros.preparation.prepare import prepare
-from part_assembly_ros.scene import Scene
-from part_assembly_ros.tracking.locating import Shape, Sighting
-from part_assembly_ros.tracking.session import Session
+from part_assembly_ros.preparation.scene import Scene
+from part_assembly_ros.session.locating import Observation, Shape
+from part_assembly_ros.session.session import Session
 
 TOP, *LEGS = 7, 10, 13, 16, 19
 
@@ -22,8 +21,8 @@ class Cell:
 
     def see(self, clouds=None, replan=False):
         self.clock += 1
-        scene = prepare(Scene.of(clouds or self.bench.clouds()), None, True)
-        (self.session.replan if replan else self.session.see)(self.assembler, *scene, self.clock)
+        scene = Scene.of(clouds or self.bench.clouds())
+        (self.session.replan if replan else self.session.see)(self.assembler, scene, self.clock)
         return self.session.progress
 
     def carry_out(self, count):
@@ -73,9 +72,9 @@ def test_a_moved_part_is_followed(cell, turn):
 def test_a_nearly_square_board_that_is_turned_a_quarter_is_found_so(seed):
     board = block((0.3, 0.28, 0.02))
     shape, turn = Shape(scan(board, 4000), 0.0), motion_of(yaw(np.pi / 2))
-    sighting = Sighting(1, Surface(scan(board.apply_transform(turn), seed=seed)), 0.0)
-    assert shape.near(sighting, np.eye(4)) is None
-    assert np.abs(shape.anywhere(sighting, np.eye(4)).pose[:3, 0]) == pytest.approx([0, 1, 0], abs=0.01)
+    observation = Observation(1, Surface(scan(board.apply_transform(turn), seed=seed)), 0.0)
+    assert shape.near(observation, np.eye(4)) is None
+    assert np.abs(shape.anywhere(observation, np.eye(4)).pose[:3, 0]) == pytest.approx([0, 1, 0], abs=0.01)
 
 
 def test_a_symmetric_parts_frame_does_not_flip(cell):

@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from part_assembly_ros import Assembler, InputError
 from part_assembly_ros.cli.main import main
 from part_assembly_ros.geometry.rigid import yaw
-from part_assembly_ros.methods.learning.weights import SHIPPED, Weights
+from part_assembly_ros.learning.weights import SHIPPED, Weights
 from part_assembly_ros.training.assemblies import Assemblies, facing_front
 from part_assembly_ros.training.pose_task import paired_off
 from part_assembly_ros.training.rows import packed

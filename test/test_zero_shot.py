@@ -10,8 +10,8 @@ from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import motion_of, moved, yaw
 from part_assembly_ros.methods.zero_shot.loop import Cloud, Loop, pushes
 from part_assembly_ros.methods.zero_shot.method import ZeroShot
-from part_assembly_ros.training.cutting import cut
-from part_assembly_ros.training.furniture.members import bar, board, surface_points
+from part_assembly_ros.synthetic.cuts import cut
+from part_assembly_ros.synthetic.furniture.members import bar, board, surface_points
 
 
 def plain_chair():

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not 0 <= arguments.minutes < 1e6:
         raise InputError(f"--minutes must be a time from 0 up, not {arguments.minutes}")
 
-    from ..methods.learning.weights import SHIPPED
+    from ..learning.weights import SHIPPED
     from ..training import recipes
 
     base = arguments.base and Path(arguments.base)

@@ -13,10 +13,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from ..geometry.icp import register
-from ..geometry.rigid import QUARTER_TURNS, inverse, motion_of, moved
+from ..geometry.rigid import CUBE_ROTATIONS, inverse, motion_of, moved
 from ..geometry.solid import signed_distances, solid_of
 from ..geometry.surface import Surface
+from ..registration.icp import register
 
 ACCURATE = 0.01  # the papers' bound on a part's chamfer distance, for an object of radius 1
 STRICT, STRICT_SHARE = 0.02, 0.9  # of the diagonal, for this share of a part's points
@@ -102,7 +102,7 @@ def alignments(truth: Sequence[Surface], errors: np.ndarray, placed: np.ndarray)
     largest = max(rows, key=lambda i: truth[i].box.size[:2].prod())
     frames = [(target.box.pose, answer.box.pose), (truth[largest].box.pose, errors[largest] @ truth[largest].box.pose)]
     starts = np.concatenate(
-        [inverse(errors[rows]), *(end @ motion_of(QUARTER_TURNS) @ inverse(start) for end, start in frames)]
+        [inverse(errors[rows]), *(end @ motion_of(CUBE_ROTATIONS) @ inverse(start) for end, start in frames)]
     )
     points, tree, others = answer.sample(200), cKDTree(answer.points), target.sample(200)
     true_tree = cKDTree(target.points)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from .jit import inlined, kernel
-from .rigid import turn_xyz
+from .rigid import rotate_xyz
 
 VIEWS = Rotation.create_group("I").as_matrix() @ Rotation.from_rotvec([0.3, 0.5, 0.2]).as_matrix()
 PIXEL = 2.2  # point spacings: few enough pixels are empty that the far side seldom shows through
@@ -25,7 +25,7 @@ def outward_normals(points: np.ndarray, distances: np.ndarray, rows: np.ndarray,
 
 def turned_outward(points: np.ndarray, normals: np.ndarray, rows: np.ndarray, spacing: float) -> np.ndarray:
     """The same for normals that are known but for their signs."""
-    votes = (_sightings(points, VIEWS, PIXEL * spacing) * normals).sum(1)
+    votes = (_visible_from(points, VIEWS, PIXEL * spacing) * normals).sum(1)
     votes /= np.abs(votes).mean() + 1e-12
     return normals * np.where(_smoothed(points, normals, rows, votes) < 0, -1.0, 1.0)[:, None]
 
@@ -81,7 +81,7 @@ def tangents(x: float, y: float, z: float) -> tuple[float, float, float, float, 
 
 
 @kernel
-def _sightings(points: np.ndarray, views: np.ndarray, pixel: float) -> np.ndarray:
+def _visible_from(points: np.ndarray, views: np.ndarray, pixel: float) -> np.ndarray:
     """For each point, the sum of the directions from which it is the foremost in its pixel."""
     radius = 0.0
     for i in range(len(points)):
@@ -93,7 +93,7 @@ def _sightings(points: np.ndarray, views: np.ndarray, pixel: float) -> np.ndarra
     for view in views:
         foremost[:] = -1
         for i in range(len(points)):
-            x, y, heights[i] = turn_xyz(view, points[i, 0], points[i, 1], points[i, 2])
+            x, y, heights[i] = rotate_xyz(view, points[i, 0], points[i, 1], points[i, 2])
             cell = int((x + radius) / pixel) * side + int((y + radius) / pixel)
             if foremost[cell] < 0 or heights[i] > heights[foremost[cell]]:
                 foremost[cell] = i

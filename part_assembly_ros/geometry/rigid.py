@@ -9,7 +9,7 @@ from .jit import inlined
 
 # The half turns that leave any box as it was, and the quarter turns that leave a cube as it was; identity first.
 FLIPS = np.array([np.diag(signs) for signs in [(1.0, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]])
-QUARTER_TURNS = np.array(sorted(Rotation.create_group("O").as_matrix().round() + 0.0, key=lambda turn: -turn.trace()))
+CUBE_ROTATIONS = np.array(sorted(Rotation.create_group("O").as_matrix().round() + 0.0, key=lambda turn: -turn.trace()))
 
 
 def motion_of(rotation: np.ndarray | None = None, translation: np.ndarray | None = None) -> np.ndarray:
@@ -78,7 +78,7 @@ def fit_heading(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> 
 
 
 @inlined
-def turn_xyz(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+def rotate_xyz(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     """For kernels: one direction, turned by a rotation or a motion."""
     return (
         matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
@@ -90,5 +90,5 @@ def turn_xyz(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, f
 @inlined
 def move_xyz(motion: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     """For kernels: one point, moved."""
-    u, v, w = turn_xyz(motion, x, y, z)
+    u, v, w = rotate_xyz(motion, x, y, z)
     return u + motion[0, 3], v + motion[1, 3], w + motion[2, 3]

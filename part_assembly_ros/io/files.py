@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import trimesh
 
+from ..clouds import FARTHEST
 from ..errors import InputError
 from ..geometry.rigid import moved
-from ..scene import FARTHEST
 from .clouds import Cloud, cloud_of_columns, read_npy, read_pcd, read_text
 from .paths import natural_order
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from ..clouds import MOST_PARTS
 from ..errors import InputError
 from ..geometry.triangles import areas, sample_triangles
-from ..scene import MOST_PARTS
 from .files import METRES_PER, Geometry, Node, files_in, read_nodes
 from .paths import PathLike, resolve
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache, partial
+from statistics import fmean
 
 from ..categories import MOST_PARTS, PRIORS, category_named
 from ..io.paths import resolve
 from ..plan import SURE
-from ..scene import Scene
+from ..preparation.scene import Scene
 from ..settings import GUESSING, Settings
 from . import create
 from .protocol import Proposal
@@ -33,29 +34,38 @@ class Auto:
             return self.method("reference").propose(scene)
         proposals = []
         for name in self.names if len(scene.parts) <= MOST_PARTS else self.names[:1]:
-            proposal = self.method(name).propose(scene)
-            if name in GUESSING:  # as a fallback it does not even know that this is furniture, so it is only shown
-                proposal = guarded(proposal) if name == self.names[0] else replace(proposal, least=1.0)
-            proposals.append(proposal)
-            if proposal.least < 1 and sure_seats(proposal) >= max(2, min(len(scene.parts) / 2, NO_COINCIDENCE)):
+            proposals.append(proposal := self.method(name).propose(scene))
+            # As a fallback, a learned method does not even know that this is furniture, so its guess is only shown.
+            if (name == self.names[0] or name not in GUESSING) and convinces(proposal):
                 return proposal
-        best = max(proposals, key=lambda proposal: sum(seat.confidence for seat in proposal.seats))
-        reasons = dict.fromkeys(seat.reason for proposal in proposals for seat in proposal.seats[:1] if seat.reason)
+        best = max(proposals, key=lambda proposal: sum(estimate.confidence for estimate in proposal.estimates))
+        reasons = dict.fromkeys(filter(None, (proposal.estimates[0].reason for proposal in proposals)))
         note = f"nothing to move: {' and '.join(p.method for p in proposals)} found no convincing way to join the parts"
-        return replace(best, least=1.0, notes=(*best.notes, note + "".join(f" ({reason})" for reason in reasons)))
+        shown = tuple(estimate.refused("the assembly is too doubtful") for estimate in best.estimates)
+        return replace(best, estimates=shown, notes=(*best.notes, note + "".join(f" ({why})" for why in reasons)))
 
 
-def guarded(proposal: Proposal) -> Proposal:
+def required_confidence(settings: Settings, proposal: Proposal) -> float:
+    """From which a part is placed. Naming a learned method asks for its best guess."""
+    if settings.method in GUESSING:
+        return settings.min_confidence
+    return max(settings.min_confidence, TRUSTED if proposal.method in GUESSING else SURE)
+
+
+def convinces(proposal: Proposal) -> bool:
     """A learned confidence runs high on unfamiliar objects, and a doubtful part casts doubt on those around it."""
-    typical = sum(seat.confidence for seat in proposal.seats) / len(proposal.seats)
-    return replace(proposal, least=TRUSTED if typical >= TRUSTED else 1.0)
+    confidences, learned = [estimate.confidence for estimate in proposal.estimates], proposal.method in GUESSING
+    if learned and fmean(confidences) < TRUSTED:
+        return False
+    sure = sum(confidence >= (TRUSTED if learned else SURE) for confidence in confidences)
+    return sure >= max(2, min(len(confidences) / 2, NO_COINCIDENCE))
 
 
 def candidates(settings: Settings) -> list[str]:
     if settings.reference:
         return ["reference"]
     if settings.weights:
-        from .learning.weights import Weights
+        from ..learning.weights import Weights
 
         return [Weights.read(resolve(settings.weights), "pose_diffusion", "zero_shot").kind]
     if not settings.category:
@@ -63,10 +73,3 @@ def candidates(settings: Settings) -> list[str]:
     if category_named(settings.category):
         return ["pose_diffusion"]
     return ["zero_shot" if category_named(settings.category, PRIORS) else "matching"]
-
-
-def sure_seats(proposal: Proposal) -> int:
-    return sum(
-        seat.assembly_from_observed is not None and seat.confidence >= max(SURE, proposal.least)
-        for seat in proposal.seats
-    )

@@ -2,40 +2,45 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from ..geometry.surface import Surface
-from ..scene import Scene
+from ..plan import Basis
+from ..preparation.scene import Scene
+from ..product import Product
 
 
 @dataclass(frozen=True, eq=False)
-class Seat:
+class PoseEstimate:
     """One part's proposed place."""
 
     assembly_from_observed: np.ndarray | None  # (4, 4), or None where the method has not even a guess
     confidence: float = 0.0  # the chance that the place is right
-    reason: str = ""  # why there is no guess
+    reason: str = ""  # why there is no guess, or why it is not to be acted on
     name: str = ""  # the CAD part's
     observed_from_cad: np.ndarray | None = None  # (4, 4) the CAD part's frame, where the part was seen
     whole: Surface | None = None  # the entire part where it was seen, if more is known of it than the cloud shows
     covariance: np.ndarray | None = None  # (6, 6) of the observed frame: position, then rotation about fixed axes
     smoothed: Surface | None = None  # the part where it was seen, rid of noise and with normals, if that is at hand
-    fitted: bool = False  # to its contacts with the other fitted parts: pushing those apart would only open the cracks
+    basis: Basis = Basis.PRIOR
+    slot: int | None = None  # the CAD part's row in the proposal's product
+
+    def refused(self, reason: str) -> PoseEstimate:
+        """The same guess, to be shown and not acted on. A reason that it has already is kept."""
+        return replace(self, reason=self.reason or reason)
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A seat for each of the scene's parts. Placement decides where in the world the assembly's frame goes."""
+    """An estimate for each of the scene's parts. Planning decides where in the world the assembly's frame goes."""
 
     method: str
-    seats: tuple[Seat, ...]
+    estimates: tuple[PoseEstimate, ...]
     upright: bool = False  # the assembly frame's z is the finished object's up
-    designed: bool = False  # the seats are a designer's: their overlaps and gaps are meant, and stay
-    slides: bool = False  # though designed, the seats may have slid a little into each other
-    least: float = 0.0  # a confidence below which its seats are not to be used, beside the user's own
+    product: Product | None = None  # the CAD assembly, whose frame is the assembly's
     notes: tuple[str, ...] = ()  # for the user, one sentence each
 
 

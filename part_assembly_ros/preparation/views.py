@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from enum import Enum, auto
+
 import numpy as np
 
 from ..geometry.neighbours import nearest, tree_of
 from ..geometry.rigid import sphere
-from ..geometry.scatter import scatter
-from ..scene import Scene
+from ..geometry.surface import Surface
 
-RAYS = 128  # that are followed through a part
-ONE_LAYER = 0.3  # the layered share: views have under 0.2, and scans from all sides over 0.4
+PARTS, POINTS, RAYS = 8, 1500, 128  # that are looked at: parts, points of each, and rays through it
+ONE_VIEW = 0.12  # the layered share from the viewpoint, under which a camera stood there
+ONE_LAYER = 0.3  # the least share from any side: sheets have under 0.2, and scans from all sides over 0.4
+OUTSIDE = 0.7  # of a part's length: the least distance from its middle to a camera
+
+
+class View(Enum):
+    CAMERA = auto()  # one depth image, taken from the viewpoint
+    SHEETS = auto()  # single layers: open patches, or views from a camera whose place is not known
+    ALL_ROUND = auto()  # scans from all sides, or from most
 
 
 def rays_to(points: np.ndarray, viewpoint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,11 +46,14 @@ def least_layered_share(points: np.ndarray, noise: float) -> float:
     return min(layered_share(points, viewpoint, noise) for viewpoint in viewpoints)
 
 
-def layering(scene: Scene) -> tuple[bool, bool]:
-    """Whether the largest pieces are single sheets; and whether they are, besides, views from the viewpoint."""
-    noise, rng = scatter(scene.parts), np.random.default_rng(0)
-    clouds = [rng.permutation(np.unique(part.sample(1500), axis=0)) for part in sorted(scene.parts, key=len)[-3:]]
-    if np.mean([least_layered_share(cloud, noise) for cloud in clouds[-2:]]) > ONE_LAYER:
-        return False, False
-    outside = all(np.linalg.norm(c.mean(0) - scene.viewpoint) > np.ptp(c, axis=0).max() for c in clouds)
-    return True, outside and max(layered_share(cloud, scene.viewpoint, noise) for cloud in clouds) < ONE_LAYER / 2
+def kind_of_view(parts: Sequence[Surface], viewpoint: np.ndarray, noise: float) -> View:
+    rng, largest = np.random.default_rng(0), sorted(parts, key=len)[-PARTS:]
+    clouds = [rng.permutation(part.sample(POINTS)) for part in largest if len(part) > 1]
+    if not clouds:
+        return View.ALL_ROUND
+    # From inside, as when each scan is centred on the origin, a closed surface is one layer too.
+    outside = [np.linalg.norm(cloud.mean(0) - viewpoint) > OUTSIDE * np.ptp(cloud, axis=0).max() for cloud in clouds]
+    if np.mean(outside) >= 0.5 and np.mean([layered_share(cloud, viewpoint, noise) for cloud in clouds]) < ONE_VIEW:
+        return View.CAMERA
+    layered = np.mean([least_layered_share(cloud, noise) for cloud in clouds[-2:]])
+    return View.ALL_ROUND if layered > ONE_LAYER else View.SHEETS

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from ..errors import InputError
 from ..geometry.rigid import carrying, motion_of, rotation_between
-from ..scene import Scene
+from ..geometry.surface import Surface
 
 PLANE_POINTS, PLANE_TRIES = 3000, 150
 FEWEST_PLANE_POINTS = 50
@@ -37,23 +38,23 @@ def bulk(points: np.ndarray) -> tuple[np.ndarray, float]:
     return middle, 3 * float(np.quantile(np.linalg.norm(points - middle, axis=1), 0.7))
 
 
-def lowest_level(scene: Scene, z_is_up: bool) -> WorkSurface:
+def lowest_level(parts: Sequence[Surface], z_is_up: bool) -> WorkSurface:
     """For a cloud that shows no table."""
     if not z_is_up:
         raise InputError(
             "no work surface: the cloud is in an optical frame, where z is not up, and shows no table under the parts. "
             "Keep the table's points as background, publish the camera's transform, or set site_frame"
         )
-    return WorkSurface(motion_of(translation=np.array([0, 0, min(part.points[:, 2].min() for part in scene.parts)])))
+    return WorkSurface(motion_of(translation=np.array([0, 0, min(part.points[:, 2].min() for part in parts)])))
 
 
-def plane_under(scene: Scene, z_is_up: bool) -> WorkSurface | None:
+def plane_under(parts: Sequence[Surface], background: np.ndarray, z_is_up: bool) -> WorkSurface | None:
     """The plane of the background on which the parts lie."""
-    if len(scene.background) < FEWEST_PLANE_POINTS:
+    if len(background) < FEWEST_PLANE_POINTS:
         return None
-    clouds = [part.sample(200) for part in scene.parts]
+    clouds = [part.sample(200) for part in parts]
     size = max(bulk(cloud)[1] for cloud in clouds) + 1e-9
-    points = scene.background[: 3 * PLANE_POINTS]
+    points = background[: 3 * PLANE_POINTS]
     distances = cKDTree(np.vstack([cloud[:40] for cloud in clouds])).query(points)[0]
     points = points[distances <= max(size, np.sort(distances)[FEWEST_PLANE_POINTS - 1])][:PLANE_POINTS]
     a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, PLANE_TRIES))]

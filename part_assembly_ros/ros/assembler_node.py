@@ -24,7 +24,7 @@ from tf2_ros import TransformBroadcaster
 from ..assembler import Assembler
 from ..errors import InputError
 from ..io.params import NODE
-from ..tracking.session import Session
+from ..session.session import Session
 from . import messages
 from .diagnostics import Health
 from .frames import Frames
@@ -136,7 +136,7 @@ class AssemblerNode(Node):
                 f"the plan is in frame {self.frame!r} and the cloud in {seen.header.frame_id!r}; call assemble"
             )
         act = session.start if moved_frame else session.replan if replan else session.see
-        act(assembler, seen.scene, seen.surface, seen.stamp)
+        act(assembler, seen.scene, seen.stamp)
         with self.lock:
             if session is self.session and session.progress is not None:
                 self.publish(seen.header)

@@ -11,8 +11,8 @@ from sensor_msgs.msg import PointCloud2, PointField
 from sensor_msgs_py.point_cloud2 import dtype_from_fields
 from std_msgs.msg import Header
 
+from ..clouds import FARTHEST, MOST_PARTS, MOST_POINTS, background_sample
 from ..errors import InputError
-from ..scene import FARTHEST, MOST_PARTS, MOST_POINTS, background_sample
 from .viewpoint import camera_centre
 
 DATATYPES = {"u4": PointField.UINT32, "f4": PointField.FLOAT32}

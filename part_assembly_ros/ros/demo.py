@@ -20,7 +20,7 @@ from ..geometry.rigid import inverse, moved
 from ..io.picture import check_picture, write_picture
 from ..io.report import table
 from ..plan import PartPlan, Plan
-from ..training.bench import DEMO_OBJECTS
+from ..synthetic.bench import DEMO_OBJECTS
 from .clouds import read_cloud
 from .inbox import LATCHED
 from .launching import isolate, launched

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from ..io.report import summary
-from ..tracking.progress import Progress
+from ..session.progress import Progress
 from .messages import key_values
 
 

@@ -12,26 +12,23 @@ from std_msgs.msg import Header
 
 from ..errors import InputError
 from ..geometry.rigid import moved
-from ..preparation.prepare import prepare
-from ..preparation.work_surface import WorkSurface
-from ..scene import Scene
+from ..preparation.scene import Scene
 from ..settings import Settings
 from .clouds import read_cloud
 from .frames import Frames
 
 
 @dataclass(frozen=True, eq=False)
-class Observation:
+class StampedScene:
     header: Header  # the output frame, and the cloud's stamp
     scene: Scene
-    surface: WorkSurface
 
     @property
     def stamp(self) -> int:
         return Time.from_msg(self.header.stamp).nanoseconds
 
 
-def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "") -> Observation:
+def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "") -> StampedScene:
     """`held_frame` is that of a plan that is under way, which keeps it."""
     message = deserialize_message(data, PointCloud2)
     source, stamp = message.header.frame_id.lstrip("/"), Time.from_msg(message.header.stamp).nanoseconds
@@ -46,7 +43,7 @@ def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "
         return points if output == source else moved(output_from_cloud, points)
 
     parts = {label: in_output(points) for label, points in cloud.parts.items()}
-    scene = Scene.of(parts, in_output(cloud.background), in_output(cloud.viewpoint[None])[0])
-    return Observation(
-        Header(frame_id=output, stamp=message.header.stamp), *prepare(scene, site, "optical" not in output)
+    scene = Scene.of(
+        parts, in_output(cloud.background), in_output(cloud.viewpoint[None])[0], site, "optical" not in output
     )
+    return StampedScene(Header(frame_id=output, stamp=message.header.stamp), scene)

@@ -16,7 +16,7 @@ from visualization_msgs.msg import MarkerArray
 from ..geometry.rigid import moved
 from ..io.colours import colour_of
 from ..plan import PartPlan
-from ..tracking.progress import Progress
+from ..session.progress import Progress
 from .clouds import cloud_message
 from .markers import markers
 from .poses import fill, fill_pose, pose_of, vector_of

@@ -8,7 +8,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from ..training.bench import demo_parts
+from ..synthetic.bench import demo_parts
 from .clouds import cloud_message
 from .inbox import LATCHED
 from .spin import spin

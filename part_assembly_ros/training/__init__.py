@@ -1,1 +1,1 @@
-"""Generated objects, and the training of every model. Imports no ROS, Open3D or trimesh."""
+"""The training and calibration of every model."""

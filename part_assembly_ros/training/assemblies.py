@@ -15,13 +15,13 @@ from ..categories import MOST_PARTS
 from ..errors import InputError
 from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
-from ..methods.pose_diffusion.kit import Kit
-from .furniture.chairs import chair
-from .furniture.members import surface_points
-from .furniture.storage import storage
-from .furniture.tables import table
-from .furniture.variation import Boxes, merged, random_warp, skinned, varied
-from .one_view import seen_lying
+from ..learning.pose_model.kit import Kit
+from ..synthetic.furniture.chairs import chair
+from ..synthetic.furniture.members import surface_points
+from ..synthetic.furniture.storage import storage
+from ..synthetic.furniture.tables import table
+from ..synthetic.furniture.variation import Boxes, merged, random_warp, skinned, varied
+from ..synthetic.views import seen_lying
 from .sources import POINTS_A_PART, category_of, is_data_set, objects_in, read_clouds, read_point_arrays
 
 GENERATORS = {"chair": chair, "table": table, "storage": storage}

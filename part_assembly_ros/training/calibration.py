@@ -14,8 +14,8 @@ from ..evaluation.metrics import judge
 from ..evaluation.scrambling import LEVELS, scrambling
 from ..geometry.rigid import moved
 from ..geometry.surface import Surface
-from ..methods.pose_diffusion.confidence import Confidence
-from ..scene import Scene
+from ..learning.pose_model.confidence import Confidence
+from ..preparation.scene import Scene
 
 # From a category, a start and a scene, to each part's motion and cues.
 Solver = Callable[[str, str, Scene], tuple[np.ndarray, np.ndarray]]

@@ -18,13 +18,14 @@ import numpy as np
 from ..methods.matching import weights
 from ..methods.matching.cracks import Cracks
 from ..methods.matching.scans import Scans, prepare
-from .bodies import Bodies, cut_body
-from .breaks import Broken, break_object, random_recipe
-from .breaks_others import cut_object, kit
-from .fit_matching_descriptor import fit_descriptor, lessons_of
-from .fit_matching_judge import fit_confidence, fit_judge, outcomes_of, verdicts_of
-from .fit_matching_polish import examples_of, fit_polish
-from .one_view import seen_once
+from ..synthetic.bodies import Bodies, cut_body
+from ..synthetic.fractures.breaking import Broken, break_object
+from ..synthetic.fractures.lookalikes import cut_object, kit
+from ..synthetic.views import seen_once
+from .breaks import random_recipe
+from .matching.classifier import fit_classifier, fit_confidence, outcomes_of, verdicts_of
+from .matching.descriptor import fit_descriptor, lessons_of
+from .matching.polish import examples_of, fit_polish
 
 MODELS = ("polish", "descriptor", "judge", "confidence")
 CUT_EVERY, STRANGER_EVERY, KIT_EVERY, VIEW_EVERY = 4, 3, 16, 7  # objects
@@ -82,7 +83,7 @@ def trials(
                 yield trial(views, np.zeros(len(views), int), rng, models, kind)
 
 
-class Unjudged(Cracks):
+class Unscored(Cracks):
     """For gathering what the judge is fitted to, when there is no judge yet."""
 
     def odds(self, evidence: np.ndarray) -> np.ndarray:
@@ -105,7 +106,7 @@ def fit(
     elif model == "descriptor":
         fitted = fit_descriptor([lesson for drawn in objects for lesson in lessons_of(*drawn, models)], steps)
     elif model == "judge":
-        fitted = fit_judge([verdicts_of(*drawn) for drawn in trials(numbers, source, models, Unjudged)], steps)
+        fitted = fit_classifier([verdicts_of(*drawn) for drawn in trials(numbers, source, models, Unscored)], steps)
     else:
         fitted = fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, models, Cracks)])
     weights.save(model, fitted, models)

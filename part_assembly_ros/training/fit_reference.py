@@ -14,11 +14,11 @@ from scipy.special import expit
 from tqdm import trange
 
 from ..geometry.surface import Surface
-from ..methods.reference.cover import Cover
-from ..methods.reference.places import Shape
-from ..methods.reference.sighting import sight
-from ..methods.reference.trust import evidence
-from .kits import RIGHT, Kit, generated_kit, observe, read_kit
+from ..methods.reference.shape.confidence import evidence
+from ..methods.reference.shape.cover import Cover
+from ..methods.reference.shape.places import Shape
+from ..registration.observation import observe_part
+from ..synthetic.kits import RIGHT, Kit, generated_kit, observe, read_kit
 
 SHAPE_POINTS = 20_000
 DECAY = 0.02  # on the squared weights: keeps evidence that seldom varies from being over-trusted
@@ -31,7 +31,7 @@ def trial(kit: Kit, rng: np.random.Generator) -> list[tuple[dict[str, float], bo
     strangers = [generated_kit(rng).parts[0]] if rng.random() < 0.25 else []
     one_view, noise = rng.random() < 0.1, float(rng.choice([0, 0.0005, 0.001]))
     seen = [observe(part, rng, one_view, noise) for part in [*(kit.parts[i] for i in members), *strangers]]
-    cover = Cover(shape, [sight(Surface(points), 1.0) for points, _ in seen], 0)
+    cover = Cover(shape, [observe_part(Surface(points), 1.0) for points, _ in seen], 0)
     own = [row for row in cover.places if row < len(members)]
     errors = kit.errors({members[row]: cover.places[row].shape_from_observed @ seen[row][1] for row in own})
     return [(evidence(cover, row), row in own and errors[members[row]] < RIGHT) for row in cover.places]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
-from ..methods.learning.weights import Weights, has_bfloat16
+from ..learning.weights import Weights, has_bfloat16
 from .optimiser import Optimiser
 
 WARM_UP_STEPS = 60

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from ..methods.learning.weights import has_bfloat16
+from ..learning.weights import has_bfloat16
 
 MUON_RATE, ADAM_RATE, MOMENTUM, DECAY = 0.008, 0.002, 0.95, 0.03
 

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from ..geometry.surface import Surface
-from ..methods.pose_diffusion.kit import Kit
-from ..methods.pose_diffusion.network import Hint, Poses
+from ..learning.pose_model.kit import Kit
+from ..learning.pose_model.network import Hint, Poses
+from ..synthetic.bodies import Bodies, rough_patches
+from ..synthetic.fractures.breaking import break_object
+from ..synthetic.fractures.shapes import random_axes
 from .assemblies import Example, plain
-from .bodies import Bodies, rough_patches
-from .breaks import break_object, random_recipe
-from .breaks_shapes import random_axes
+from .breaks import random_recipe
 from .pose_task import PoseTask, Rows
 
 POINTS = 500  # of a piece: they need only show its box and how it fills that

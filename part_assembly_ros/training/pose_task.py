@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..methods.pose_diffusion import flow, lie
-from ..methods.pose_diffusion.kit import GRID, UNIT
-from ..methods.pose_diffusion.network import Hint, Parts, PoseNetwork, Poses, Velocity
+from ..learning.pose_model import flow, lie
+from ..learning.pose_model.kit import GRID, UNIT
+from ..learning.pose_model.network import Hint, Parts, PoseNetwork, Poses, Velocity
 from .loop import Task
 from .rows import SLOT, RowSupply
 

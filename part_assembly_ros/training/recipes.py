@@ -15,19 +15,19 @@ import torch
 
 from ..errors import InputError
 from ..geometry.surface import Surface
-from ..methods.learning.weights import Weights, device_of
+from ..learning.pose_model.confidence import Confidence
+from ..learning.pose_model.kit import Kit
+from ..learning.pose_model.network import PoseNetwork
+from ..learning.weights import Weights, device_of
 from ..methods.pose_diffusion.anchored import AnchoredDiffusion
-from ..methods.pose_diffusion.confidence import Confidence
-from ..methods.pose_diffusion.kit import Kit
 from ..methods.pose_diffusion.method import PoseDiffusion
-from ..methods.pose_diffusion.network import PoseNetwork
 from ..methods.zero_shot.method import ZeroShot
 from ..methods.zero_shot.prior import ShapePrior
 from ..settings import Settings
+from ..synthetic.bodies import Bodies
+from ..synthetic.furniture.members import Member
 from .assemblies import Assemblies, has_twin, plain, read_examples
-from .bodies import Bodies
 from .calibration import calibrate
-from .furniture.members import Member
 from .loop import Effort, rank, train
 from .pieces import AnchoredTask, Pieces
 from .pose_task import PoseTask
@@ -175,7 +175,7 @@ def train_zero_shot(job: Job) -> None:
     prior = train(PriorTask(network, shapes[~aside], shapes[aside]), PRIOR_SHARE * job.minutes, job.checkpoint("prior"))
     network = job.begin("zero_shot", "seater", PoseNetwork, **SMALL)
     held = islice(Cuts(shapes[aside]).kits(rng), min(2 * aside.sum(), 400))
-    seater = job.train_poses("seater", network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
+    initial_poses = job.train_poses("seater", network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
     kits = Cuts(shapes[aside] if aside.any() else shapes).kits(rng)
     trials = (("", [Member(*box).points(500, rng) for box in zip(kit.centres, kit.axes, kit.sizes)]) for _, kit in kits)
-    job.end(ZeroShot, "zero_shot", {"prior": prior, "seater": seater}, trials, upright=job.upright)
+    job.end(ZeroShot, "zero_shot", {"prior": prior, "seater": initial_poses}, trials, upright=job.upright)

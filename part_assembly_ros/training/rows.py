@@ -15,8 +15,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..categories import FURNITURE
-from ..methods.learning.consensus import radius_of
-from ..methods.pose_diffusion.kit import GRID, Kit, box_areas
+from ..learning.pose_model.consensus import radius_of
+from ..learning.pose_model.kit import GRID, Kit, box_areas
 
 OBJECTS_A_JOB = 128
 CATEGORIES = list(FURNITURE)

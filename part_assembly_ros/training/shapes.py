@@ -10,11 +10,11 @@ from scipy.spatial import cKDTree
 
 from ..errors import InputError
 from ..geometry.box import signed
-from ..methods.pose_diffusion.kit import Kit
+from ..learning.pose_model.kit import Kit
+from ..synthetic.cuts import cut
+from ..synthetic.furniture.members import MIRROR, surface_points
+from ..synthetic.furniture.variation import skinned, split, varied
 from .assemblies import box_examples, facing_front
-from .cutting import cut
-from .furniture.members import MIRROR, surface_points
-from .furniture.variation import skinned, split, varied
 from .sources import objects_in, read_clouds, read_point_arrays
 
 POINTS = 4096

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from scipy.sparse import load_npz
 from ..categories import category_named
 from ..errors import InputError
 from ..geometry.triangles import areas, sample_triangles
+from ..io.arrays import read_arrays
 
 POINTS_A_PART = 3000
 PARTNET, FRACTURE = "result.json", "compressed_fracture.npy"  # the files by which their folders are known
@@ -40,13 +40,6 @@ def _objects_under(path: Path, top: bool) -> Iterator[Path]:
     else:
         for entry in folders if not top or (path / "compressed_mesh.obj").exists() else entries:
             yield from _objects_under(entry, top=False)
-
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        return dict(np.load(path))
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
 
 
 def read_point_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -7,19 +7,19 @@ import numpy as np
 from ...geometry.rigid import inverse, motion_of, moved
 from ...geometry.workers import in_batches, in_parallel
 from . import weights
+from .classifier import log_odds
+from .correspondences import SHORTLIST, Correspondences, find_correspondences
 from .descriptor import CONSTANTS, describe
 from .evidence import SUMS, contact_centres, edge_shares, examine, features
+from .fracture_icp import fracture_icp
 from .fragments import CRACK, OWN_EDGE, fragments_of, trim_edges
 from .joint import cover, joint_step, near_pairs, pair_systems
-from .judge import log_odds
 from .layout import Join, Layout
-from .mates import SHORTLIST, Mates, find_mates
 from .scans import Scans, landmarks_of
-from .settle import settle
-from .voting import elect
+from .voting import vote_for_poses
 
 LEAST_CRACK = 0.15  # chance: a key that is more plainly skin than this takes no part in the search
-MATES_A_PIECE = 1000  # pairs of keys that vote
+CORRESPONDENCES_A_PIECE = 1000  # pairs of keys that vote
 POSES_A_PAIR = 5  # of groups, at the least effort
 JOINS_A_GROUP = 14  # that are tried, at the least effort: a piece has about six neighbours, however many there are
 JOINT_SCALES = (1.5, 0.8, 0.5, 0.4)  # spacings, one for each step
@@ -37,12 +37,12 @@ class Cracks:
         self.pieces = pieces._replace(signatures=pieces.signatures / network["gains"][0])
         self.inset = 0.0
         self.sizes, self.landmarks = np.diff(pieces.first).astype(float), landmarks_of(scans)
-        self.owners = np.repeat(np.arange(len(described)), np.diff(pieces.first_key))
-        self.places = np.concatenate([scan.places[: scan.keys] for scan in scans.pieces])
+        self.owners = np.repeat(np.arange(len(described)), np.diff(pieces.first_keypoint))
+        self.places = np.concatenate([scan.places[: scan.keypoints] for scan in scans.pieces])
         self.frames = np.concatenate([piece.frames for piece in described])
         self.bearings = np.concatenate([piece.bearings for piece in described])
         self.crack = np.concatenate([piece.crack for piece in described])
-        self.on_seam = np.concatenate([scan.on_seam[: scan.keys] for scan in scans.pieces])
+        self.on_seam = np.concatenate([scan.on_seam[: scan.keypoints] for scan in scans.pieces])
         self.extents = self.sizes, *(np.add.reduceat(pieces.samples[:, [CRACK, OWN_EDGE]], pieces.first[:-1]).T + 10)
 
     def propose(self, layout: Layout, effort: int) -> list[Join]:
@@ -51,33 +51,41 @@ class Cracks:
         cover(self.pieces, layout.poses, near_pairs(layout, self.pieces.balls, both_ways=True), free)
         groups, found = layout.groups[self.owners], []
         asking = free & (groups != layout.groups[layout.group_sizes().argmax()])
-        each = int(np.clip(effort * MATES_A_PIECE * len(set(layout.groups)) / (asking.sum() + 1), 2, SHORTLIST))
+        each = int(
+            np.clip(effort * CORRESPONDENCES_A_PIECE * len(set(layout.groups)) / (asking.sum() + 1), 2, SHORTLIST)
+        )
         for on_seam, kind in (False, on_face), (True, self.on_seam):
             queries, targets = (np.flatnonzero(mask & kind) for mask in (asking, free))
             if len(queries):
-                found.append(find_mates(self.signatures, self.bearings, groups, queries, targets, each, on_seam))
-        if not any(len(mates.keys) for mates in found):
+                found.append(
+                    find_correspondences(self.signatures, self.bearings, groups, queries, targets, each, on_seam)
+                )
+        if not any(len(correspondences.keypoints) for correspondences in found):
             return []
-        return self.elected(layout, Mates(*map(np.concatenate, zip(*found))), effort)
+        return self.best_supported(layout, Correspondences(*map(np.concatenate, zip(*found))), effort)
 
-    def elected(self, layout: Layout, mates: Mates, effort: int) -> list[Join]:
+    def best_supported(self, layout: Layout, correspondences: Correspondences, effort: int) -> list[Join]:
         """The best supported poses of each group against any other."""
         rank = np.lexsort((layout.groups, layout.group_sizes())).argsort()[self.owners]
-        swapped = rank[mates.keys[:, 0]] > rank[mates.keys[:, 1]]
-        keys = np.where(swapped[:, None], mates.keys[:, ::-1], mates.keys)
-        turns = np.where(swapped[:, None, None], mates.turns.swapaxes(1, 2), mates.turns)
-        pair_of = layout.groups[self.owners[keys]] @ [len(layout.groups), 1]
-        order = np.lexsort((-mates.weights, pair_of))
-        keys, poses = keys[order], layout.poses[self.owners]
+        swapped = rank[correspondences.keypoints[:, 0]] > rank[correspondences.keypoints[:, 1]]
+        keypoints = np.where(swapped[:, None], correspondences.keypoints[:, ::-1], correspondences.keypoints)
+        rotations = np.where(
+            swapped[:, None, None], correspondences.rotations.swapaxes(1, 2), correspondences.rotations
+        )
+        pair_of = layout.groups[self.owners[keypoints]] @ [len(layout.groups), 1]
+        order = np.lexsort((-correspondences.weights, pair_of))
+        keypoints, poses = keypoints[order], layout.poses[self.owners]
         places = moved(poses, self.places[:, None])[:, 0]
         frames = self.frames @ poses[:, :3, :3].swapaxes(1, 2)
-        turns = frames[keys[:, 1]].swapaxes(1, 2) @ turns[order] @ frames[keys[:, 0]]
-        votes = np.c_[places[keys].reshape(-1, 6), mates.weights[order], turns.reshape(-1, 9)]
+        rotations = frames[keypoints[:, 1]].swapaxes(1, 2) @ rotations[order] @ frames[keypoints[:, 0]]
+        votes = np.c_[places[keypoints].reshape(-1, 6), correspondences.weights[order], rotations.reshape(-1, 9)]
         starts = np.r_[np.unique(pair_of[order], return_index=True)[1], len(votes)]
         shape = len(starts) - 1, POSES_A_PAIR * effort**2
         motions, support, seeds = motion_of(translation=np.zeros((*shape, 3))), np.zeros(shape), np.zeros(shape, int)
-        in_batches(lambda i: elect(votes[starts[i] : starts[i + 1]], motions[i], support[i], seeds[i]), shape[0])
-        pieces = self.owners[keys[(seeds + starts[:-1, None]).ravel()]]
+        in_batches(
+            lambda i: vote_for_poses(votes[starts[i] : starts[i + 1]], motions[i], support[i], seeds[i]), shape[0]
+        )
+        pieces = self.owners[keypoints[(seeds + starts[:-1, None]).ravel()]]
         room, chosen = np.full(len(layout.groups), JOINS_A_GROUP * effort**2), []
         for i in np.argsort(-support.ravel(), kind="stable")[: np.count_nonzero(support)]:
             both = layout.groups[pieces[i]]
@@ -87,13 +95,13 @@ class Cracks:
         relative = layout.relative(pieces[chosen], motions.reshape(-1, 4, 4)[chosen])
         return [Join(a, b, motion) for (a, b), motion in zip(pieces[chosen].tolist(), relative)]
 
-    def judge(self, layout: Layout, joins: list[Join]) -> list[Join]:
+    def score_joins(self, layout: Layout, joins: list[Join]) -> list[Join]:
         motions, sums, touching = layout.motions(joins), np.zeros((len(joins), SUMS)), np.full((len(joins), 2), -1)
         members = [layout.members(piece) for piece in range(len(layout.groups))]
 
         def work(i: int) -> None:
             arguments = self.pieces, layout.poses, members[joins[i].mover], members[joins[i].holder], motions[i]
-            if settle(*arguments):
+            if fracture_icp(*arguments):
                 touching[i] = examine(*arguments, sums[i])
 
         in_batches(work, len(joins))

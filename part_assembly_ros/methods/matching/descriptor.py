@@ -66,10 +66,10 @@ def forward(weights: Mapping[str, Any], inputs: Any) -> tuple[Any, Any, Any]:
 
 
 def describe(scan: Scan, noise: float, weights: Mapping[str, np.ndarray]) -> Described:
-    frames = steady_frames(scan, np.arange(scan.keys))
-    inputs = patches(scan, np.arange(scan.keys), frames, noise)
+    frames = steady_frames(scan, np.arange(scan.keypoints))
+    inputs = patches(scan, np.arange(scan.keypoints), frames, noise)
     logits, signatures, bearings = zip(
-        *(forward(weights, inputs[:, i : i + BATCH]) for i in range(0, scan.keys, BATCH))
+        *(forward(weights, inputs[:, i : i + BATCH]) for i in range(0, scan.keypoints, BATCH))
     )
-    turning = np.concatenate(bearings, axis=1).swapaxes(0, 1).reshape(scan.keys, HARMONICS - 1, 2, BEARINGS)
+    turning = np.concatenate(bearings, axis=1).swapaxes(0, 1).reshape(scan.keypoints, HARMONICS - 1, 2, BEARINGS)
     return Described(frames, chance(np.concatenate(logits)), np.concatenate(signatures), turning)

@@ -19,7 +19,21 @@ from .fragments import (
     gather,
     relate,
 )
-from .meeting import Edges, Faces, Skins, Vector, bell, dot, edges, faces, partner, placed, skins, turned, vector
+from .residuals import (
+    Edges,
+    Faces,
+    Skins,
+    Vector,
+    bell,
+    correspondence,
+    dot,
+    edges,
+    faces,
+    placed,
+    skins,
+    turned,
+    vector,
+)
 
 # Where each kind of sum begins. Most are taken at several tolerances, in spacings, and the judge learns which count.
 NEAR, SUNK, DOUBLED, FACING, CONTACT, RELIEF, SEAM, EDGES, KINSHIP = 0, 3, 9, 12, 17, 27, 33, 42, 53
@@ -36,8 +50,12 @@ def add(sums: np.ndarray, start: int, weight: float, values: tuple[float, ...]) 
 @lean
 def add_kinship(pieces: Fragments, i: int, j: int, weight: float, sums: np.ndarray) -> None:
     """How alike the signatures are, where sample i is a key: keys alone are numbered in their samples' order."""
-    if i > 0 and pieces.key_of[i] == pieces.key_of[i - 1] + 1:
-        alike, mine, theirs = np.float32(0), pieces.signatures[pieces.key_of[i]], pieces.signatures[pieces.key_of[j]]
+    if i > 0 and pieces.keypoint_of[i] == pieces.keypoint_of[i - 1] + 1:
+        alike, mine, theirs = (
+            np.float32(0),
+            pieces.signatures[pieces.keypoint_of[i]],
+            pieces.signatures[pieces.keypoint_of[j]],
+        )
         for k in range(0, len(mine), 2):
             alike += mine[k] * theirs[k] - mine[k + 1] * theirs[k + 1]
         over = float(alike)
@@ -95,7 +113,7 @@ def tally(
     """Add what some samples find at piece b, whose pose in the joined group is `pose`."""
     samples = pieces.samples
     for row in rows:
-        i, j, place = partner(pieces, row, b, b_from_a)
+        i, j, place = correspondence(pieces, row, b, b_from_a)
         if j < 0:
             continue
         face = faces(samples, i, j, b_from_a, place)

@@ -25,8 +25,8 @@ OWN_EDGE, EDGE, EDGE_POINT, EDGE_TANGENT = 16, 17, 18, 21
 class Fragments(NamedTuple):
     samples: np.ndarray  # (N, 24) float32, piece after piece, each in its own frame with its keys first
     first: np.ndarray  # (P + 1,) each piece's first sample
-    first_key: np.ndarray  # (P + 1,) each piece's first key, counting keys alone
-    key_of: np.ndarray  # (N,) the key nearest to each sample
+    first_keypoint: np.ndarray  # (P + 1,) each piece's first key, counting keys alone
+    keypoint_of: np.ndarray  # (N,) the key nearest to each sample
     signatures: np.ndarray  # (K, S) of the keys
     cells: np.ndarray  # every grid, flattened: the nearest sample within BAND, or -1
     grids: np.ndarray  # (P, 4) the first cell, and the shape
@@ -36,12 +36,14 @@ class Fragments(NamedTuple):
 
 def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragments:
     first = np.cumsum([0, *(len(scan.points) for scan in scans)])
-    first_key = np.cumsum([0, *(scan.keys for scan in scans)])
+    first_keypoint = np.cumsum([0, *(scan.keypoints for scan in scans)])
 
     def build(i: int) -> tuple[np.ndarray, ...]:
         scan = scans[i]
         around = scan.neighbours
-        key_of = np.take_along_axis(around, (around < scan.keys).argmax(1)[:, None], 1)[:, 0].clip(max=scan.keys - 1)
+        keypoint_of = np.take_along_axis(around, (around < scan.keypoints).argmax(1)[:, None], 1)[:, 0].clip(
+            max=scan.keypoints - 1
+        )
         low, high = scan.points.min(0) - BAND, scan.points.max(0) + BAND
         density = 1.0
         while np.prod((high - low) * density + 1) > CELLS_A_SAMPLE * (len(around) + 100):
@@ -50,14 +52,20 @@ def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragm
         _stamp(grid, np.full(grid.shape, np.inf, np.float32), (scan.points - low) * density, BAND * density, first[i])
         centre = (low + high) / 2
         ball = np.r_[centre, np.linalg.norm(scan.points - centre, axis=1).max() + BAND / 2]
-        return samples_of(scan, described[i].crack[key_of]), key_of + first_key[i], grid, np.r_[low, density], ball
+        return (
+            samples_of(scan, described[i].crack[keypoint_of]),
+            keypoint_of + first_keypoint[i],
+            grid,
+            np.r_[low, density],
+            ball,
+        )
 
-    samples, key_of, grids, corners, balls = zip(*in_parallel(build, range(len(scans))))
+    samples, keypoint_of, grids, corners, balls = zip(*in_parallel(build, range(len(scans))))
     return Fragments(
         np.concatenate(samples),
         first,
-        first_key,
-        np.concatenate(key_of),
+        first_keypoint,
+        np.concatenate(keypoint_of),
         np.concatenate([piece.signatures for piece in described]),
         np.concatenate([grid.ravel() for grid in grids]),
         np.c_[np.cumsum([0, *(grid.size for grid in grids[:-1])]), [grid.shape for grid in grids]],
@@ -66,7 +74,7 @@ def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragm
     )
 
 
-def samples_of(scan: Scan, key_crack: np.ndarray) -> np.ndarray:
+def samples_of(scan: Scan, keypoint_crack: np.ndarray) -> np.ndarray:
     own, around = scan.samples, scan.neighbours
 
     def best(merit: np.ndarray) -> np.ndarray:
@@ -75,7 +83,7 @@ def samples_of(scan: Scan, key_crack: np.ndarray) -> np.ndarray:
 
     witness = (1 - own.crack) * np.sqrt(own.trust)
     skin, edge = best(witness), best(np.minimum(own.edge, 0.7))
-    columns = [own.points, own.normals, (key_crack + 2 * own.crack) / 3]
+    columns = [own.points, own.normals, (keypoint_crack + 2 * own.crack) / 3]
     columns += [scan.bends.clip(-0.3, 0.3), scan.roughness.clip(max=0.7)]
     columns += [witness[skin], own.points[skin], own.normals[skin]]
     columns += [own.edge, own.edge[edge], own.edge_points[edge], own.edge_tangents[edge]]
@@ -110,15 +118,15 @@ def sample_near(pieces: Fragments, piece: int, x: float, y: float, z: float) -> 
 
 
 @lean
-def gather(pieces: Fragments, a: int, b: int, b_from_a: np.ndarray, keys_only: bool, rows: np.ndarray) -> int:
+def gather(pieces: Fragments, a: int, b: int, b_from_a: np.ndarray, keypoints_only: bool, rows: np.ndarray) -> int:
     """Fill `rows` with a's samples that lie in b's band, and count them."""
     balls, samples = pieces.balls, pieces.samples
     x, y, z = move_xyz(b_from_a, balls[a, 0], balls[a, 1], balls[a, 2])
     if (x - balls[b, 0]) ** 2 + (y - balls[b, 1]) ** 2 + (z - balls[b, 2]) ** 2 > (balls[a, 3] + balls[b, 3]) ** 2:
         return 0
-    count, last_key = 0, pieces.first[a] + pieces.first_key[a + 1] - pieces.first_key[a]
+    count, last_keypoint = 0, pieces.first[a] + pieces.first_keypoint[a + 1] - pieces.first_keypoint[a]
     for i in range(pieces.first[a], pieces.first[a + 1]):
-        if count == len(rows) or (i == last_key and (keys_only or count == 0)):
+        if count == len(rows) or (i == last_keypoint and (keypoints_only or count == 0)):
             break
         x, y, z = move_xyz(b_from_a, samples[i, 0], samples[i, 1], samples[i, 2])
         rows[count] = i

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from ...geometry.jit import kernel
 from ...geometry.rigid import carrying, moved
+from .fracture_icp import add_contact
 from .fragments import MOST_ROWS, Fragments, gather, relate
 from .layout import Layout
-from .meeting import faces, partner
-from .settle import add_contact
+from .residuals import correspondence, faces
 
 DAMPING = 0.5  # the weight, in samples, that holds each piece where it is
 FEWEST_ON_EDGES = 30.0  # samples: the overlap of fewer is mostly chance, and counts for less
@@ -42,8 +42,8 @@ def joint_step(layout: Layout, members: np.ndarray, pairs: np.ndarray, systems: 
     diagonal = np.arange(len(damping))
     rows, columns = np.r_[np.repeat(unknowns, 12), diagonal], np.r_[np.tile(unknowns, 12).ravel(), diagonal]
     step = spsolve(coo_matrix((np.r_[blocks.ravel(), damping], (rows, columns))).tocsc(), -gradient).reshape(-1, 6)
-    turns = Rotation.from_rotvec(step[:, :3]).as_matrix()
-    layout.poses[members] = carrying(turns, centres, centres + step[:, 3:]) @ layout.poses[members]
+    rotations = Rotation.from_rotvec(step[:, :3]).as_matrix()
+    layout.poses[members] = carrying(rotations, centres, centres + step[:, 3:]) @ layout.poses[members]
 
 
 @kernel
@@ -68,9 +68,9 @@ def cover(pieces: Fragments, poses: np.ndarray, pairs: np.ndarray, free: np.ndar
         a, b = pairs[pair, 0], pairs[pair, 1]
         relate(poses[b], still, poses[a], b_from_a)
         for row in rows[: gather(pieces, a, b, b_from_a, np.bool_(True), rows)]:
-            i, j, place = partner(pieces, row, b, b_from_a)
+            i, j, place = correspondence(pieces, row, b, b_from_a)
             if j >= 0:
                 face = faces(pieces.samples, i, j, b_from_a, place)
                 # A key round the corner from a mated face may itself be free.
                 if face.aside + face.height**2 < (1.5 if abs(face.opposed) < 0.5 else 3.0):
-                    free[pieces.key_of[i]] = False
+                    free[pieces.keypoint_of[i]] = False

@@ -77,7 +77,7 @@ class Fitter(Protocol):
     def propose(self, layout: Layout, effort: int) -> list[Join]:
         """Rough joins between what is still free of the groups; more of them with more effort."""
 
-    def judge(self, layout: Layout, joins: list[Join]) -> list[Join]:
+    def score_joins(self, layout: Layout, joins: list[Join]) -> list[Join]:
         """Each join settled and given its odds, without those that are plainly impossible."""
 
     def tighten(self, layout: Layout, members: np.ndarray) -> None:

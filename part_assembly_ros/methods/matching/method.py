@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.scatter import scatter
 from ...plan import SURE
-from ...preparation.views import layering
-from ...scene import Scene
+from ...preparation.scene import Scene
+from ...preparation.views import View
 from ...settings import Settings
-from ..protocol import Proposal, Seat
+from ..protocol import PoseEstimate, Proposal
 from . import weights
 from .cracks import Cracks
 from .links import groups_of
@@ -52,45 +51,52 @@ class Matching:
         if len(scene.parts) > MOST_PIECES:
             raise InputError(f"there are {len(scene.parts)} parts, and matching takes at most {MOST_PIECES}")
         if len(scene.parts) < 2:
-            return Proposal(NAME, tuple(Seat(None, reason="there is no other part to fit it to") for _ in scene.parts))
-        clouds, refusal = [part.points for part in scene.parts], (Seat(None, reason=ONE_VIEW),) * len(scene.parts)
+            return Proposal(
+                NAME, tuple(PoseEstimate(None, reason="there is no other part to fit it to") for _ in scene.parts)
+            )
+        clouds, refusal = (
+            [part.points for part in scene.parts],
+            (PoseEstimate(None, reason=ONE_VIEW),) * len(scene.parts),
+        )
         # The outline of a view is no break's edge, and any two such outlines would seem to fit.
-        one_layer, from_camera = layering(scene)
-        if from_camera:
+        if scene.view is View.CAMERA:
             return Proposal(NAME, refusal)
-        first = begun(clouds, weights.PATCHES if one_layer else weights.FRAGMENTS, ZOOMS[0])
+        one_layer = scene.view is View.SHEETS
+        first = start_search(clouds, weights.PATCHES if one_layer else weights.FRAGMENTS, ZOOMS[0])
         best = None
         if not one_layer and first[1].edge_share() > BY_RIMS:
-            best = self.finished(scene, *begun(clouds, weights.PATCHES, ZOOMS[0]))
+            best = self.finish_search(scene, *start_search(clouds, weights.PATCHES, ZOOMS[0]))
         if not best or best[0] < MOSTLY:  # sherds whose cracks went unscanned also meet by their edges alone
-            found = self.finished(scene, *first)
+            found = self.finish_search(scene, *first)
             best = found if not best or found[0] > best[0] + 1 - NEARLY_ALL else best
         if one_layer and best[0] < NEARLY_ALL:
             return Proposal(NAME, refusal)
-        certain = np.average([seat.confidence >= CERTAIN for seat in best[1].seats], weights=first[1].layout.sizes)
+        certain = np.average(
+            [estimate.confidence >= CERTAIN for estimate in best[1].estimates], weights=first[1].layout.sizes
+        )
         if certain < NEARLY_ALL and unresolved(scene, first[0]) > COARSE:
-            return Proposal(NAME, (Seat(None, reason=TOO_COARSE),) * len(scene.parts))
+            return Proposal(NAME, (PoseEstimate(None, reason=TOO_COARSE),) * len(scene.parts))
         return best[1]
 
-    def finished(self, scene: Scene, scans: Scans, search: Search) -> tuple[float, Proposal]:
+    def finish_search(self, scene: Scene, scans: Scans, search: Search) -> tuple[float, Proposal]:
         """The share of the surface that the search joins surely, and its proposal."""
         search.finish()
         for zoom in ZOOMS[1:]:
             if not worth_another_look(search):
                 break
-            scans, search = begun([part.points for part in scene.parts], scans.models, zoom, (scans, search))
+            scans, search = start_search([part.points for part in scene.parts], scans.models, zoom, (scans, search))
             search.finish()
-        proposal = proposal_of(scene, scans, search, self.settings.anchor)
-        sure = [seat.confidence >= SURE for seat in proposal.seats]
+        proposal = proposal_of(scene, scans, search, self.settings.anchored)
+        sure = [estimate.confidence >= SURE for estimate in proposal.estimates]
         return float(np.average(sure, weights=search.layout.sizes)), proposal
 
 
 def unresolved(scene: Scene, scans: Scans) -> float:
     """In spacings, the roughness that is not the scanner's noise: the far side of a thin wall, or a rod's curve."""
-    return float(np.sqrt(max(scans.noise**2 - (scatter(scene.parts) / scans.spacing) ** 2, 0)))
+    return float(np.sqrt(max(scans.noise**2 - (scene.noise / scans.spacing) ** 2, 0)))
 
 
-def begun(
+def start_search(
     clouds: list[np.ndarray], models: Path, zoom: float, earlier: tuple[Scans, Search] | None = None
 ) -> tuple[Scans, Search]:
     """A search that has had its first look at the joins."""

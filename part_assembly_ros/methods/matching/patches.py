@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry.jit import kernel
 from ...geometry.normals import tangents
-from ...geometry.rigid import turn_xyz
+from ...geometry.rigid import rotate_xyz
 from .scans import Scan
 
 SECTORS = 12
@@ -59,15 +59,15 @@ def _patches(samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs
     result = np.empty((SECTORS, len(centres), WIDTH), np.float32)
     sums = np.empty((SECTORS + 2, RINGS + 1, 2, CHANNELS), np.float32)
     near = np.empty(samples.shape[1] + 1, np.uint32)
-    for key in range(len(centres)):
-        cx, cy, cz, frame, count = centres[key, 0], centres[key, 1], centres[key, 2], frames[key], 0
-        for j in range(np.uint64(slabs[key, 0]), np.uint64(slabs[key, 1])):
+    for keypoint in range(len(centres)):
+        cx, cy, cz, frame, count = centres[keypoint, 0], centres[keypoint, 1], centres[keypoint, 2], frames[keypoint], 0
+        for j in range(np.uint64(slabs[keypoint, 0]), np.uint64(slabs[keypoint, 1])):
             near[np.uint64(count)] = j
             count += (samples[0, j] - cx) ** 2 + (samples[1, j] - cy) ** 2 + (samples[2, j] - cz) ** 2 < REACH**2
         sums[:] = 0
         for j in near[:count]:
-            x, y, z = turn_xyz(frame, samples[0, j] - cx, samples[1, j] - cy, samples[2, j] - cz)
-            u, v, w = turn_xyz(frame, samples[3, j], samples[4, j], samples[5, j])
+            x, y, z = rotate_xyz(frame, samples[0, j] - cx, samples[1, j] - cy, samples[2, j] - cz)
+            u, v, w = rotate_xyz(frame, samples[3, j], samples[4, j], samples[5, j])
             distance, over_radius = np.sqrt(x * x + y * y + z * z), 1 / np.sqrt(x * x + y * y + 1e-9)
             x, y = x * over_radius, y * over_radius
             arc = np.sqrt(abs(1 - abs(x))) * (0.25 - abs(x) * (0.0326 - 0.0082 * abs(x)))  # arccos in turns, to 0.1°
@@ -91,7 +91,7 @@ def _patches(samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs
                     for c in range(CHANNELS):
                         sums[sector, band, kind, c] += sums[SECTORS + sector, band, kind, c]
                 mass = sums[sector, band, kind, 0]
-                result[sector, key, cell * CHANNELS] = np.sqrt(mass / (1 + 2 * band))
+                result[sector, keypoint, cell * CHANNELS] = np.sqrt(mass / (1 + 2 * band))
                 for c in range(1, CHANNELS):
-                    result[sector, key, cell * CHANNELS + c] = sums[sector, band, kind, c] / (mass + 0.2)
+                    result[sector, keypoint, cell * CHANNELS + c] = sums[sector, band, kind, c] / (mass + 0.2)
     return result

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...geometry.jit import kernel
 from ...geometry.normals import tangents
-from ...geometry.rigid import turn_xyz
+from ...geometry.rigid import rotate_xyz
 
 WIDTH = 11  # inputs for each neighbour: place, normal, the quadric's offset, bend and residual, distance, and noise
 # Outputs: the normal and the step along it; the direction of the skin's edge and the step to it; and the logits
@@ -106,8 +106,8 @@ def _neighbourhoods(table: np.ndarray, neighbours: np.ndarray, noise: float) -> 
             frame[0, axis] = cos * axes[axis] + sin * axes[3 + axis]
             frame[1, axis], frame[2, axis] = cos * axes[3 + axis] - sin * axes[axis], own[3 + axis]
         for k, j in enumerate(rows):
-            x, y, z = turn_xyz(frame, table[j, 0] - own[0], table[j, 1] - own[1], table[j, 2] - own[2])
-            u, v, w = turn_xyz(frame, table[j, 3], table[j, 4], table[j, 5])
+            x, y, z = rotate_xyz(frame, table[j, 0] - own[0], table[j, 1] - own[1], table[j, 2] - own[2])
+            u, v, w = rotate_xyz(frame, table[j, 3], table[j, 4], table[j, 5])
             quadric = 4 * table[j, 6], min(max(3 * table[j, 7], -3.0), 3.0), 3 * np.sqrt(table[j, 8]) - 1
             rest = np.sqrt(x * x + y * y + z * z) - 2, 4 * noise - 1
             for column, value in enumerate((0.7 * x, 0.7 * y, 1.5 * z, 2 * u, 2 * v, 2 * w - 1.5) + quadric + rest):

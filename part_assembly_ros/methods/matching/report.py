@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...plan import SURE
-from ...scene import Scene
-from ..protocol import Proposal, Seat
+from ...plan import SURE, Basis
+from ...preparation.scene import Scene
+from ..protocol import PoseEstimate, Proposal
 from .links import Link, chances_from, confidences, groups_of
 from .scans import Scans
 from .search import Search
@@ -21,7 +21,7 @@ def sure_links(search: Search, least: float = SURE) -> list[Link]:
     ]
 
 
-def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int) -> Proposal:
+def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int | None) -> Proposal:
     """The assembly is the clamped part's group if it has one, and else the group with the most surface."""
     labels, layout, links = scene.labels, search.layout, search.links
     chances = confidences(links, scans.models)
@@ -31,28 +31,28 @@ def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int) -> Pro
     if groups:
         search.fitter.tighten(layout, groups[0])
     elif not links:
-        return Proposal(NAME, (Seat(None, reason=ALONE),) * len(labels))
+        return Proposal(NAME, (PoseEstimate(None, reason=ALONE),) * len(labels))
     main = groups[0] if groups else layout.members(links[chances.argmax()].holder)
     anchor = int(main[layout.sizes[main].argmax()])
     names = [", ".join(str(labels[i]) for i in members) for members in groups[1:]]
     reasons = {
         int(i): f"it belongs to another group, {name}" for name, members in zip(names, groups[1:]) for i in members
     }
-    poses, seats = layout.poses.copy(), []
+    poses, estimates = layout.poses.copy(), []
     poses[:, :3, 3] *= scans.spacing
     for piece, (scan, chance) in enumerate(
         zip(scans.pieces, chances_from(anchor, links, chances, len(labels)).tolist())
     ):
         if layout.groups[piece] == layout.groups[anchor]:
-            seats.append(
-                Seat(
+            estimates.append(
+                PoseEstimate(
                     poses[piece] @ scan.scan_from_observed,
                     chance,
                     smoothed=scans.surface(piece, scene.parts[piece]),
-                    fitted=True,
+                    basis=Basis.CONTACT,
                 )
             )
         else:
-            seats.append(Seat(None, reason=reasons.get(piece, ALONE)))
+            estimates.append(PoseEstimate(None, reason=reasons.get(piece, ALONE)))
     notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
-    return Proposal(NAME, tuple(seats), notes=notes)
+    return Proposal(NAME, tuple(estimates), notes=notes)

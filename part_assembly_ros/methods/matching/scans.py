@@ -25,8 +25,8 @@ POINTS_A_PIECE = 2200  # or than this for each piece: finer detail costs time an
 GLANCE = 8000  # points of a piece from which its area is judged
 CELL = 0.6  # spacings: points closer than this are averaged
 SITE_GAP = 0.72  # spacings between the samples that are kept
-KEY_GAP = 2.0  # spacings between keys, the samples that get a descriptor
-SEAM_KEY_GAP = 1.6  # closer along an edge, which has few
+KEYPOINT_GAP = 2.0  # spacings between keys, the samples that get a descriptor
+SEAM_KEYPOINT_GAP = 1.6  # closer along an edge, which has few
 STRAY = 4.5  # spacings: a point with fewer than five others this near is not on the surface
 NEIGHBOURS, NEAREST = 20, 12  # samples that the polisher sees, and that later stages do
 ON_SEAM = 0.4  # the chance from which a sample counts as on the skin's edge
@@ -41,7 +41,7 @@ class Scan:
     bends: np.ndarray  # (N,) mean curvature, positive in a hollow
     roughness: np.ndarray  # (N,) what a quadric cannot explain, noise included
     neighbours: np.ndarray  # (N, NEAREST) rows, itself first
-    keys: int
+    keypoints: int
 
     @property
     def points(self) -> np.ndarray:
@@ -159,14 +159,14 @@ def draft_of(surface: Surface, noise: float) -> Draft:
 def scan_of(surface: Surface, frame: np.ndarray, noise: float, polisher: dict[str, np.ndarray]) -> Scan:
     draft = draft_of(surface, noise)
     samples = polished(draft, polisher)
-    on_seam, is_key = samples.edge > ON_SEAM, np.zeros(len(draft.table), bool)
-    for kind, merit, gap in (on_seam, samples.edge, SEAM_KEY_GAP), (~on_seam, samples.trust, KEY_GAP):
+    on_seam, is_keypoint = samples.edge > ON_SEAM, np.zeros(len(draft.table), bool)
+    for kind, merit, gap in (on_seam, samples.edge, SEAM_KEYPOINT_GAP), (~on_seam, samples.trust, KEYPOINT_GAP):
         rows = np.flatnonzero(kind)[np.argsort(-merit[kind])]
-        is_key[rows[spread_out(samples.points[rows], gap)]] = True
-    order = np.argsort(~is_key, kind="stable")
+        is_keypoint[rows[spread_out(samples.points[rows], gap)]] = True
+    order = np.argsort(~is_keypoint, kind="stable")
     samples = Polished(*(column[order] for column in samples))
     neighbours = order.argsort()[draft.neighbours[order, :NEAREST]]
-    return Scan(frame, samples, draft.table[order, 7], draft.table[order, 8], neighbours, int(is_key.sum()))
+    return Scan(frame, samples, draft.table[order, 7], draft.table[order, 8], neighbours, int(is_keypoint.sum()))
 
 
 def landmarks_of(scans: Scans) -> np.ndarray:

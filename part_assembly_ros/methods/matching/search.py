@@ -11,7 +11,7 @@ from ...geometry.rigid import inverse, moved
 from .layout import Fitter, Join, Layout, ends
 from .links import Link, groups_of
 
-SAME_POSE, SAME_TURN = 2.5, 0.06  # two joins are one within these spacings, plus this share of the mover's radius
+SAME_POSE, SAME_ROTATION = 2.5, 0.06  # two joins are one within these spacings, plus this share of the mover's radius
 KEPT_A_PAIR = 5  # joins between two groups
 HOPELESS = -9.0  # log odds
 # Each round proposes afresh with some effort, then merges down to some chance. It is repeated while it merges.
@@ -45,7 +45,7 @@ class Search:
         """Propose and judge joins, unless nothing has changed since the last time."""
         if self.asked != (effort, len(self.links)) and len(self.links) < len(self.layout.groups) - 1:
             self.asked = effort, len(self.links)
-            self.admit(self.fitter.judge(self.layout, self.fitter.propose(self.layout, effort)))
+            self.admit(self.fitter.score_joins(self.layout, self.fitter.propose(self.layout, effort)))
 
     def edge_share(self) -> float:
         """How much of the best joins' contact is edge to edge, and not face to face."""
@@ -96,7 +96,7 @@ class Search:
         marks = moved(self.layout.poses[members], self.fitter.landmarks[members]).reshape(-1, 3)
         places = moved(self.layout.motions(joins), marks)
         same = ((places[:, None] - places) ** 2).sum(3).mean(2) < (
-            SAME_POSE + SAME_TURN * np.sqrt(marks.var(0).sum())
+            SAME_POSE + SAME_ROTATION * np.sqrt(marks.var(0).sum())
         ) ** 2
         return [join for join, repeated in zip(joins, np.tril(same, -1).any(1)) if not repeated]
 
@@ -120,7 +120,7 @@ class Search:
             found = self.distinct(found)
             for kept, meets in zip(found, self.meet_other_half(found, earlier)):
                 (changed if meets else unchanged).append(kept)
-        self.admit(unchanged + self.fitter.judge(layout, changed))
+        self.admit(unchanged + self.fitter.score_joins(layout, changed))
 
     def best_claimant(self, join: Join, others: list[Join]) -> float:
         """The best odds at which a third group would take the place that this join uses, on either side."""
@@ -153,5 +153,5 @@ class Search:
                 apart = Layout(self.layout.sizes, sides, self.layout.poses)
                 mover, holder = sorted((link.mover, link.holder), key=apart.group_sizes().__getitem__)
                 join = Join(mover, holder, inverse(apart.poses[holder]) @ apart.poses[mover])
-                for judged in self.fitter.judge(apart, [join]):
-                    self.links[index] = replace(link, odds=judged.odds)
+                for scored in self.fitter.score_joins(apart, [join]):
+                    self.links[index] = replace(link, odds=scored.odds)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...geometry.icp import add_plane, take_step
 from ...geometry.jit import inlined, kernel
-from ...geometry.rigid import move_xyz, turn_xyz
-from .meeting import bell
+from ...geometry.rigid import move_xyz, rotate_xyz
+from ...registration.icp import add_plane, take_step
+from .residuals import bell
 
 SLACK = 3.0  # spacings by which a right pair may miss: the keys of two pieces do not coincide
 DRIFTS = (0.3, 0.15, 0.07, 0.0)  # further slack for each spacing from the seed, in the steps that refine its pose
@@ -34,12 +34,12 @@ def _agreement(votes: np.ndarray, pose: np.ndarray, seed: int, i: int, drift: fl
 def _pose_of(votes: np.ndarray, i: int, pose: np.ndarray) -> None:
     for k in range(9):
         pose[k // 3, k % 3] = votes[i, 7 + k]
-    for axis, value in enumerate(turn_xyz(pose, votes[i, 0], votes[i, 1], votes[i, 2])):
+    for axis, value in enumerate(rotate_xyz(pose, votes[i, 0], votes[i, 1], votes[i, 2])):
         pose[axis, 3] = votes[i, 3 + axis] - value
 
 
 @kernel
-def elect(votes: np.ndarray, poses: np.ndarray, support: np.ndarray, seeds: np.ndarray) -> None:
+def vote_for_poses(votes: np.ndarray, poses: np.ndarray, support: np.ndarray, seeds: np.ndarray) -> None:
     """Fill the best (K, 4, 4) poses, their support, and the vote that each grew from.
 
     A row of `votes` holds a point, where it should go, a weight and a rotation. The heaviest come first.

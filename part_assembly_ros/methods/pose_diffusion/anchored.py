@@ -11,19 +11,19 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.rigid import inverse, moved
-from ...plan import SURE
-from ...scene import Scene
+from ...learning.pose_model.assembly import Answer, by_size, motions_to
+from ...learning.pose_model.confidence import Confidence, cues_of
+from ...learning.pose_model.consensus import Layout, consensus
+from ...learning.pose_model.flow import Path
+from ...learning.pose_model.kit import Kit
+from ...learning.pose_model.network import PoseNetwork
+from ...learning.pose_model.sampler import Sampler
+from ...learning.weights import Weights, device_of
+from ...plan import SURE, Basis
+from ...preparation.scene import Scene
 from ...settings import Settings
-from ..learning.consensus import Layout, consensus
-from ..learning.weights import Weights, device_of
 from ..matching.method import Matching
-from ..protocol import Proposal, Seat
-from .assembly import Answer, by_size, motions_to
-from .confidence import Confidence, cues_of
-from .flow import Path
-from .kit import Kit
-from .network import PoseNetwork
-from .sampler import Sampler
+from ..protocol import PoseEstimate, Proposal
 
 NAME = "pose_diffusion"
 DRAWS, STEPS = 32, 6
@@ -42,19 +42,28 @@ class AnchoredDiffusion:
 
     def propose(self, scene: Scene) -> Proposal:
         by_size(scene, NAME)  # refuses too many parts before any work is done
-        fits = self.matching.propose(scene).seats if self.settings.refine else (Seat(None),) * len(scene.parts)
-        found = {i: motion for i, seat in enumerate(fits) if (motion := seat.assembly_from_observed) is not None}
+        fits = (
+            self.matching.propose(scene).estimates if self.settings.refine else (PoseEstimate(None),) * len(scene.parts)
+        )
+        found = {
+            i: motion for i, estimate in enumerate(fits) if (motion := estimate.assembly_from_observed) is not None
+        }
         given = {i: motion for i, motion in found.items() if fits[i].confidence >= SURE}
         if len(given) == len(fits):
             return Proposal(NAME, fits)
         motions, cues = self.solve(scene, given)
-        seats, clouds = list(map(Seat, motions, self.confidence.chances(cues))), [p.sample(100) for p in scene.parts]
+        estimates, clouds = (
+            list(map(PoseEstimate, motions, self.confidence.chances(cues))),
+            [p.sample(100) for p in scene.parts],
+        )
         diagonal = np.linalg.norm(np.ptp(np.vstack([moved(*pair) for pair in zip(motions, clouds)]), axis=0))
         for i, motion in found.items():
             apart = np.linalg.norm(moved(motion, clouds[i]).mean(0) - moved(motions[i], clouds[i]).mean(0))
-            if i in given or (given and (apart < PLAUSIBLE * diagonal or fits[i].confidence > 2 * seats[i].confidence)):
-                seats[i] = fits[i] if i in given else replace(fits[i], fitted=False)
-        return Proposal(NAME, tuple(seats))
+            if i in given or (
+                given and (apart < PLAUSIBLE * diagonal or fits[i].confidence > 2 * estimates[i].confidence)
+            ):
+                estimates[i] = fits[i] if i in given else replace(fits[i], basis=Basis.PRIOR)
+        return Proposal(NAME, tuple(estimates))
 
     def solve(self, scene: Scene, given: dict[int, np.ndarray] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each part's motion into the frame of the `given` motions, and the cues to its confidence."""

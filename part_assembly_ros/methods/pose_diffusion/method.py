@@ -9,17 +9,17 @@ import numpy as np
 from ...categories import FURNITURE, PIECES, WORDS, category_named
 from ...errors import InputError
 from ...io.paths import resolve
-from ...preparation.views import layering
-from ...scene import Scene
+from ...learning.pose_model.assembly import as_seen, assemble, by_size, motions_to
+from ...learning.pose_model.confidence import Confidence, cues_of
+from ...learning.pose_model.kit import Kit
+from ...learning.pose_model.network import PoseNetwork
+from ...learning.pose_model.sampler import Sampler
+from ...learning.weights import SHIPPED, Weights, device_of
+from ...preparation.scene import Scene
+from ...preparation.views import View
 from ...settings import Settings
-from ..learning.weights import SHIPPED, Weights, device_of
-from ..protocol import Method, Proposal, Seat
+from ..protocol import Method, PoseEstimate, Proposal
 from .anchored import NAME, AnchoredDiffusion
-from .assembly import as_seen, assemble, by_size, motions_to
-from .confidence import Confidence, cues_of
-from .kit import Kit
-from .network import PoseNetwork
-from .sampler import Sampler
 from .snapping import snapped
 
 DRAWN_PARTS, STEPS = 220, 8  # beyond about 24 samples, more steps help and more samples do not
@@ -47,11 +47,9 @@ class ByView:
 
     def warm_up(self) -> None:
         self.for_scans.warm_up()
-        layering(Scene.of(dict(enumerate(np.random.default_rng(0).random((2, 30, 3))))))
 
     def propose(self, scene: Scene) -> Proposal:
-        filled_out = sum(scene.whole(index) is not part for index, part in enumerate(scene.parts))
-        one_view = 2 * filled_out >= len(scene.parts) or layering(scene)[1]
+        one_view = scene.view is View.CAMERA or (scene.view is View.SHEETS and scene.table is not None)
         return (self.for_views if one_view else self.for_scans).propose(scene)
 
 
@@ -73,7 +71,7 @@ class PoseDiffusion:
 
     def propose(self, scene: Scene) -> Proposal:
         motions, cues = self.solve(scene)
-        return Proposal(NAME, tuple(map(Seat, motions, self.confidence.chances(cues))), upright=True)
+        return Proposal(NAME, tuple(map(PoseEstimate, motions, self.confidence.chances(cues))), upright=True)
 
     def solve(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each part's motion, and the cues to its confidence."""

@@ -8,8 +8,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ...geometry.rigid import QUARTER_TURNS, nearest_rotation
-from ..learning.consensus import MIRROR, Layout, nearest_turns, radius_of, squared_distances, swappable
+from ...geometry.rigid import CUBE_ROTATIONS, nearest_rotation
+from ...learning.pose_model.consensus import MIRROR, Layout, nearest_turns, radius_of, squared_distances, swappable
 
 SQUARE = 0.012  # the farthest that a part's ends are moved to square it
 MIRRORED = 0.12  # from a part to its partner's image
@@ -28,7 +28,7 @@ def snapped(layout: Layout, sizes: np.ndarray) -> Layout:
 
 def squared(layout: Layout, sizes: np.ndarray, radius: float) -> Layout:
     """Each axis of a part that nearly lies along one of the assembly's is laid along it."""
-    square = QUARTER_TURNS[np.einsum("tij,nij->nt", QUARTER_TURNS, layout.axes).argmax(1)]
+    square = CUBE_ROTATIONS[np.einsum("tij,nij->nt", CUBE_ROTATIONS, layout.axes).argmax(1)]
     lever = np.maximum(sizes, 0.5 * sizes.max(1, keepdims=True)) / 2
     near = np.linalg.norm(layout.axes - square, axis=1) * lever < SQUARE * radius
     return Layout(layout.centres, nearest_rotation(layout.axes + 1e3 * square * near[:, None]))

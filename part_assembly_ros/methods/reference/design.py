@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from ...clouds import FEWEST_POINTS
 from ...errors import InputError
 from ...geometry.rigid import fit, inverse, motion_of, moved, nearest_rotation
 from ...geometry.surface import Surface
 from ...geometry.triangles import areas, sample_triangles
 from ...io.files import Node, files_in, read_nodes
 from ...io.paths import resolve
-from ...scene import FEWEST_POINTS
-from .model import EXACT, Model
+from ...product import CadPart, Product
+from ...registration.covariance import in_metres
+from ...registration.model import EXACT, Model
 
 MOST_SLOTS = 2000
 SAMPLES = 30_000  # on the whole product: what stands in for its parts in collision checks
@@ -30,6 +32,8 @@ class Slot:
     kind: int  # its row among the models
     assembly_from_model: np.ndarray
     assembly_from_cad: np.ndarray  # the frame that the designer gave this part
+    vertices: np.ndarray  # in that frame
+    faces: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,19 @@ class Assembly:
     models: tuple[Model, ...]
     slots: tuple[Slot, ...]
     diagonal: float
+    _products: dict[float, Product] = field(default_factory=dict, repr=False)
+
+    def product(self, metres: float) -> Product:
+        """In metres, given the length of the file's unit; the same object each time."""
+        if metres not in self._products:
+            parts = (
+                CadPart(
+                    slot.name, slot.kind, slot.vertices * metres, slot.faces, in_metres(slot.assembly_from_cad, metres)
+                )
+                for slot in self.slots
+            )
+            self._products[metres] = Product(tuple(parts))
+        return self._products[metres]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +100,7 @@ def assembly_of(nodes: list[Node]) -> Assembly:
                 models.append(model)
             same_faces.append((found[0], moved(inverse(found[1]), vertices)))
         frame = motion_of(nearest_rotation(node.file_from_node[:3, :3]), node.file_from_node[:3, 3])
-        slots.append(Slot(node.name, *found, frame))
+        slots.append(Slot(node.name, *found, frame, moved(inverse(frame), vertices), np.asarray(node.faces)))
     return Assembly(tuple(models), tuple(slots), float(np.linalg.norm(np.ptp(np.vstack(placed), axis=0))))
 
 

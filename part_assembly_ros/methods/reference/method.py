@@ -9,13 +9,13 @@ import numpy as np
 from ...geometry.surface import Surface
 from ...io.files import METRES_PER
 from ...plan import SURE
-from ...scene import Scene
+from ...preparation.scene import Scene
 from ...settings import Settings
-from ..protocol import Proposal, Seat
-from .cad import seat_in_assembly
+from ..protocol import PoseEstimate, Proposal
+from .cad.estimates import locate_in_assembly
 from .design import Assembly, read_design
-from .places import Shape
-from .shape import seat_in_shape
+from .shape.estimates import locate_in_shape
+from .shape.places import Shape
 
 UNIT_NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "in": "inches"}
 PLAUSIBLE = 2.2  # ratio of sizes beyond which a unit is not worth trying; inches and centimetres differ by 2.54
@@ -34,25 +34,25 @@ class Reference:
         """Seat half of a part or of the shape: too little for the quick path, so that every kernel runs."""
         surface = self.product.models[0].outside if isinstance(self.product, Assembly) else self.product.surface
         half = Surface(surface.points[surface.box.local(surface.points)[:, 0] > 0])
-        self._seat(Scene.of({1: half.sample(WARM_UP_POINTS)}), 1.0)
+        self._locate(Scene.of({1: half.sample(WARM_UP_POINTS)}), 1.0)
 
     def propose(self, scene: Scene) -> Proposal:
         if self.metres_per_unit is not None:
             return self._in_stated_unit(scene, self.metres_per_unit)
         proposals = {}
         for unit in self._likely_units(scene):
-            proposals[unit] = self._seat(scene, METRES_PER[unit])
+            proposals[unit] = self._locate(scene, METRES_PER[unit])
             if recognised(proposals[unit]) > len(scene.parts) / 2:
                 break
         unit = max(proposals, key=lambda unit: recognised(proposals[unit]), default="")
         if not unit or not recognised(proposals[unit]):
             note = f"The reference states no unit, and the parts fit it in none of {', '.join(UNIT_NAMES.values())}."
-            seats = (Seat(None, reason="fits the reference in no unit"),) * len(scene.parts)
-            return Proposal("reference", seats, designed=True, notes=(note,))
+            estimates = (PoseEstimate(None, reason="fits the reference in no unit"),) * len(scene.parts)
+            return Proposal("reference", estimates, notes=(note,))
         return noted(proposals[unit], f"The reference states no unit; the parts fit it in {UNIT_NAMES[unit]}.")
 
     def _in_stated_unit(self, scene: Scene, metres: float) -> Proposal:
-        proposal = self._seat(scene, metres)
+        proposal = self._locate(scene, metres)
         if recognised(proposal):
             return proposal
         note = (
@@ -60,10 +60,10 @@ class Reference:
         )
         return noted(proposal, note)
 
-    def _seat(self, scene: Scene, metres: float) -> Proposal:
+    def _locate(self, scene: Scene, metres: float) -> Proposal:
         if isinstance(self.product, Assembly):
-            return seat_in_assembly(self.product, scene, metres, self.settings)
-        return seat_in_shape(self.product, scene, metres, self.settings)
+            return locate_in_assembly(self.product, scene, metres, self.settings)
+        return locate_in_shape(self.product, scene, metres, self.settings)
 
     def _likely_units(self, scene: Scene) -> list[str]:
         """Those in which the parts are about the right size, the likeliest first."""
@@ -82,7 +82,7 @@ class Reference:
 
 def recognised(proposal: Proposal) -> int:
     """Parts that are surely in the reference, even if their pose is in doubt."""
-    return sum(bool(seat.name) or seat.confidence >= SURE for seat in proposal.seats)
+    return sum(bool(estimate.name) or estimate.confidence >= SURE for estimate in proposal.estimates)
 
 
 def noted(proposal: Proposal, note: str) -> Proposal:

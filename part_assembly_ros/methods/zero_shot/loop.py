@@ -57,9 +57,9 @@ class Loop:
         points = moved(poses, self.cloud.points)
         return ((self.denoised(points) - points) ** 2).sum(3).mean(2)
 
-    def run(self, seats: np.ndarray, rounds: int, push: float) -> np.ndarray:
+    def run(self, estimates: np.ndarray, rounds: int, push: float) -> np.ndarray:
         """From (H, N, 4, 4) poses of the parts' boxes to better ones."""
-        poses, home = seats, moved(seats, self.cloud.points)
+        poses, home = estimates, moved(estimates, self.cloud.points)
         for _ in range(rounds):
             points = moved(poses, self.cloud.points)
             goals = self.denoised(points) + TETHER * (home - points)

@@ -10,19 +10,19 @@ import numpy as np
 
 from ...categories import PRIORS, category_named
 from ...errors import InputError
-from ...geometry.rigid import FLIPS, QUARTER_TURNS, motion_of
+from ...geometry.rigid import CUBE_ROTATIONS, FLIPS, motion_of
 from ...geometry.surface import Surface
 from ...io.paths import resolve
-from ...scene import Scene
+from ...learning.pose_model.assembly import Answer, as_seen, assemble, by_size, motions_to
+from ...learning.pose_model.confidence import Confidence, cues_of
+from ...learning.pose_model.consensus import Layout, radius_of
+from ...learning.pose_model.kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
+from ...learning.pose_model.network import PoseNetwork
+from ...learning.pose_model.sampler import Sampler
+from ...learning.weights import SHIPPED, Weights, device_of
+from ...preparation.scene import Scene
 from ...settings import Settings
-from ..learning.consensus import Layout, radius_of
-from ..learning.weights import SHIPPED, Weights, device_of
-from ..pose_diffusion.assembly import Answer, as_seen, assemble, by_size, motions_to
-from ..pose_diffusion.confidence import Confidence, cues_of
-from ..pose_diffusion.kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
-from ..pose_diffusion.network import PoseNetwork
-from ..pose_diffusion.sampler import Sampler
-from ..protocol import Proposal, Seat
+from ..protocol import PoseEstimate, Proposal
 from .loop import Cloud, Loop
 from .prior import ShapePrior
 
@@ -49,7 +49,7 @@ class ZeroShot:
         weights = weights or Weights.read(resolve(settings.weights or SHIPPED / f"{NAME}_{category}.safetensors"), NAME)
         self.settings, self.upright, device = settings, weights.facts["upright"], device_of(settings.device)
         self.prior = weights.network("prior", ShapePrior).to(device)
-        self.seater = weights.network("seater", PoseNetwork).to(device)
+        self.initial_poses = weights.network("seater", PoseNetwork).to(device)
         self.confidence = weights.network("confidence", Confidence)
 
     def warm_up(self) -> None:
@@ -57,14 +57,14 @@ class ZeroShot:
 
     def propose(self, scene: Scene) -> Proposal:
         motions, cues = self.solve(scene)
-        return Proposal(NAME, tuple(map(Seat, motions, self.confidence.chances(cues))), upright=self.upright)
+        return Proposal(NAME, tuple(map(PoseEstimate, motions, self.confidence.chances(cues))), upright=self.upright)
 
     def solve(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each part's motion, and the cues to its confidence."""
         order, settings = by_size(scene, NAME), self.settings
         parts = [scene.whole(index) for index in order]
         kit = Kit.of(parts)
-        sampler = Sampler(self.seater, Kit.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
+        sampler = Sampler(self.initial_poses, Kit.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
         rough = as_seen(kit, scene) if settings.start == "observed" else None
         answer = assemble(sampler, rough, DRAWN_PARTS, STEPS[settings.start], self.upright)
         if answer.rough is not None and is_calm(answer.rough, answer.layout, kit):
@@ -87,20 +87,20 @@ class ZeroShot:
             # Where little was amiss, what was seen is about as good a witness as the seater.
             off = np.median(np.linalg.norm(answer.rough.centres / unit - centres[0], axis=1))
             centres += TRUST / (1 + (off / TRUSTED_OFFSET) ** 2) * (answer.rough.centres / unit - centres)
-        seats = motion_of(axes, centres)
+        estimates = motion_of(axes, centres)
         if answer.rough is None or turns(answer.rough, Layout(centres[0], axes[0])).mean() > np.pi / 4:
-            seats = right_way_round(seats, kit, loop)
-        poses = loop.run(seats, self.settings.rounds, self.settings.push)
+            estimates = right_way_round(estimates, kit, loop)
+        poses = loop.run(estimates, self.settings.rounds, self.settings.push)
         best = poses[(loop.errors(poses).mean(1) * np.r_[RIVAL_MARGIN, np.ones(RIVALS)]).argmin()]
         return Layout(unit * best[:, :3, 3], best[:, :3, :3])
 
 
 def least_turned(axes: np.ndarray, seen: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Of the rotations that give the same boxes as the (..., N, 3, 3) axes, those nearest to the ones `seen`."""
-    swapped = np.abs(QUARTER_TURNS) @ sizes.T
+    swapped = np.abs(CUBE_ROTATIONS) @ sizes.T
     allowed = (np.abs(swapped - sizes.T) < SAME_SIDE * np.maximum(swapped, sizes.T)).all(1).T
-    closeness = np.einsum("...nij,nik,qjk->...nq", axes, seen, QUARTER_TURNS, optimize=True)
-    return axes @ QUARTER_TURNS[np.where(allowed, closeness, -np.inf).argmax(-1)]
+    closeness = np.einsum("...nij,nik,qjk->...nq", axes, seen, CUBE_ROTATIONS, optimize=True)
+    return axes @ CUBE_ROTATIONS[np.where(allowed, closeness, -np.inf).argmax(-1)]
 
 
 def turns(seen: Layout, layout: Layout) -> np.ndarray:
@@ -115,10 +115,10 @@ def is_calm(seen: Layout, layout: Layout, kit: Kit) -> bool:
     return bool(typical and shifts.max() < 2.5 * CALM_SHIFT and np.sort(angles)[-1] < 6 * CALM_TURN)
 
 
-def right_way_round(seats: np.ndarray, kit: Kit, loop: Loop) -> np.ndarray:
+def right_way_round(estimates: np.ndarray, kit: Kit, loop: Loop) -> np.ndarray:
     """The seater knows only boxes. Of a part's flips in its box, take the one that the prior would change least."""
     lopsided = np.linalg.norm(kit.shapes[:, FLIPPED_NODES] - kit.shapes[:, None], axis=2).max(1) > LIKE_SHAPE
     if not lopsided.any():
-        return seats
+        return estimates
     flips = motion_of(FLIPS)
-    return seats @ flips[np.where(lopsided, loop.errors(seats[0] @ flips[:, None]).argmin(0), 0)]
+    return estimates @ flips[np.where(lopsided, loop.errors(estimates[0] @ flips[:, None]).argmin(0), 0)]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..learning.layers import normalised, perceptron, waves
+from ...learning.layers import normalised, perceptron, waves
 
 SPREAD = 3**-0.5  # of a coordinate of such a cloud
 FINEST, COARSEST = 0.015, 3.0  # the noise levels that it is trained on

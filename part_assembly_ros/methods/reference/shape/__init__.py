@@ -1,0 +1,1 @@
+"""A reference that is one unlabelled shape: the observed parts are arranged to cover it."""

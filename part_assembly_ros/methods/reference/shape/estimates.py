@@ -1,0 +1,59 @@
+"""Seats from one unlabelled mesh or cloud of the finished product."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ....clouds import FEWEST_POINTS
+from ....geometry.rigid import inverse
+from ....geometry.surface import Surface
+from ....geometry.workers import in_parallel
+from ....plan import SURE, Basis
+from ....preparation.scene import Scene
+from ....registration.covariance import in_metres, pose_covariance
+from ....registration.icp import register
+from ....registration.observation import observe_part
+from ....settings import Settings
+from ...protocol import PoseEstimate, Proposal
+from .centring import REACH, centring
+from .confidence import confidence
+from .cover import Cover
+from .places import Shape
+
+POLISHING_POINTS = 600
+POLISHING_SCALES = (0.5, 0.3, 0.2, 0.2)  # spacings of the shape
+PLAY = 0.25  # spacings of the shape: how well its points locate a rim, which no number of the part's points improves
+UNCOVERED = 0.15  # share of the shape, from which more is left over than the rims that every part leaves
+
+
+def locate_in_shape(shape: Shape, scene: Scene, metres: float, settings: Settings) -> Proposal:
+    """`metres` is the length of the shape's unit."""
+    cover = Cover(shape, in_parallel(lambda part: observe_part(part, 1 / metres), scene.parts), settings.seed)
+    estimates = in_parallel(lambda part: estimate(cover, part, metres), range(len(scene.parts)))
+    for part, found in enumerate(estimates):
+        if found.confidence < SURE:
+            cover.put(part, None)
+    left = float(np.mean(cover.claims == 0))
+    notes = (f"The parts leave {left:.0%} of the reference's surface uncovered.",) if left > UNCOVERED else ()
+    return Proposal("reference", tuple(estimates), notes=notes)
+
+
+def estimate(cover: Cover, part: int, metres: float) -> PoseEstimate:
+    if part not in cover.places:
+        return PoseEstimate(None, reason="fits nowhere in the reference")
+    place, shape = cover.places[part], cover.shape.surface
+    finder, surface = place.finder, place.finder.surface
+    points, scales = surface.points[:POLISHING_POINTS], [scale * shape.spacing for scale in POLISHING_SCALES]
+    found = register(points, shape, place.shape_from_observed, scales)
+    motion = found.motions[0]
+    near = finder.around(motion, 2 * REACH * shape.spacing)
+    free = near[~cover.taken(part)[near]]
+    own = Surface(shape.points[np.union1d(free, place.claim)])
+    if surface.spacing < shape.spacing and len(own) >= FEWEST_POINTS:  # the denser cloud has the better normals
+        motion = inverse(register(own.sample(POLISHING_POINTS), surface, inverse(motion), scales).motions[0])
+    motion = centring(surface.box.moved(motion), shape.points[free], shape.spacing) @ motion
+
+    play = PLAY * shape.spacing
+    covariance = pose_covariance(found, points, play, surface.box.centre, metres)
+    covariance += np.diag(np.repeat([play * metres, 2 * play / finder.size], 3) ** 2)
+    return PoseEstimate(in_metres(motion, metres), confidence(cover, part), covariance=covariance, basis=Basis.SHAPE)

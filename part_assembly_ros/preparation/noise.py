@@ -1,0 +1,55 @@
+"""How noisy a scan is, even where its parts are thinner than its point spacing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..geometry.jit import kernel
+from ..geometry.neighbours import nearest
+from ..geometry.surface import Surface
+
+POINTS, SITES, NEIGHBOURS = 3000, 60, 16
+PARTS = 5  # the broadest
+
+
+def noise_sigma(parts: Sequence[Surface]) -> float:
+    """The deviation of the points from their surfaces.
+
+    One sensor saw all the parts, and a thin or curved one seems noisier than it is, so the calmest count most.
+    """
+    broadest = sorted(parts, key=lambda part: np.linalg.eigvalsh(np.cov(part.sample(200).T, bias=True))[1])[-PARTS:]
+    clouds = [Surface(part.sample(POINTS)) for part in broadest]
+    found = [_plane_residual(c.points, nearest(c.tree, c.sample(SITES), min(NEIGHBOURS, len(c)))[1]) for c in clouds]
+    return float(np.quantile(found, 0.2))
+
+
+@kernel
+def _plane_residual(points: np.ndarray, rows: np.ndarray) -> float:
+    """The noise's deviation, from the plane that fits a share of each neighbourhood best.
+
+    A least-squares plane would take the two faces of a thin board for noise.
+    """
+    count = rows.shape[1]
+    if count < 12:
+        return 0.0
+    least, heights = np.full(len(rows), np.inf), np.empty(count)
+    for i in range(len(rows)):
+        origin = points[rows[i, 0]]
+        for k in range(3, count - 1):
+            a, b = points[rows[i, k]], points[rows[i, k + 1]]
+            p, q, r = a[0] - origin[0], a[1] - origin[1], a[2] - origin[2]
+            s, t, u = b[0] - origin[0], b[1] - origin[1], b[2] - origin[2]
+            x, y, z = q * u - r * t, r * s - p * u, p * t - q * s
+            length = np.sqrt(x * x + y * y + z * z)
+            if length > 0:
+                for m in range(count):
+                    other = points[rows[i, m]]
+                    height = abs((other[0] - origin[0]) * x + (other[1] - origin[1]) * y + (other[2] - origin[2]) * z)
+                    while m > 0 and heights[m - 1] > height:
+                        heights[m], m = heights[m - 1], m - 1
+                    heights[m] = height
+                least[i] = min(least[i], heights[count // 2] / length)
+    typical = np.quantile(least, 0.2)  # the flattest places, where curvature adds least
+    return 2.2 * typical if np.isfinite(typical) else 0.0  # the factor makes Gaussian noise come out at its deviation

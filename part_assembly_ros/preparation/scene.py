@@ -1,0 +1,84 @@
+"""What the robot sees. Each fact about it is worked out here, once, when it is first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..clouds import FEWEST_POINTS, background_sample, checked_parts, finite_points
+from ..geometry.surface import Surface
+from .cleaning import cleaned
+from .completion import completed
+from .noise import noise_sigma
+from .views import View, kind_of_view
+from .work_surface import WorkSurface, lowest_level, plane_under
+
+DENSEST = 200_000  # points a part; more add nothing but time
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The cleaned parts by ascending label, and what else is known, all in one frame."""
+
+    labels: tuple[int, ...]
+    parts: tuple[Surface, ...]
+    background: np.ndarray  # (N, 3) in random order, so that its first rows are a fair sample; perhaps none
+    viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
+    table: WorkSurface | None  # the plane on which the parts lie, if the background shows one
+    surface: WorkSurface  # on which to build
+    _completed: dict[Surface, Surface] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        clouds: Mapping[int, ArrayLike],
+        background: ArrayLike | None = None,
+        viewpoint: ArrayLike = (0, 0, 0),
+        site: np.ndarray | None = None,
+        z_is_up: bool = True,
+    ) -> Scene:
+        """From the arguments of `Assembler.assemble`."""
+        masks = {label: Surface(points) for label, points in checked_parts(clouds).items()}
+        rest = finite_points(np.empty((0, 3)) if background is None else background, "the background")
+        rest = background_sample(rest)
+        table = plane_under(list(masks.values()), rest, z_is_up)
+        parts = tuple(Surface(cleaned(mask.sample(DENSEST), table)) for mask in masks.values())
+        if site is None:
+            surface = table or lowest_level(parts, z_is_up)
+        else:
+            surface = WorkSurface(np.array(site, dtype=float), table.thickness if table else 0.0, is_site=True)
+        return cls(tuple(masks), parts, rest, np.array(viewpoint, dtype=float), table, surface)
+
+    @property
+    def up(self) -> np.ndarray:
+        return self.surface.normal
+
+    @cached_property
+    def noise(self) -> float:
+        """The standard deviation of the points from their surfaces."""
+        return noise_sigma(self.parts)
+
+    @cached_property
+    def view(self) -> View:
+        return kind_of_view(self.parts, self.viewpoint, self.noise)
+
+    def whole(self, index: int) -> Surface:
+        """As much of a part as is known or must be assumed: seen from above, it is solid down to the table."""
+        part = self.parts[index]
+        if self.table and part not in self._completed:
+            self._completed[part] = completed(part, self.table) or part
+        return self._completed.get(part, part)
+
+    def usable(self) -> list[int]:
+        """The parts that have a shape to speak of."""
+        return [i for i, part in enumerate(self.parts) if len(part) >= FEWEST_POINTS and part.box.size[1] > 1e-6]
+
+    def only(self, indices: list[int]) -> Scene:
+        if len(indices) == len(self.parts):
+            return self
+        labels, parts = tuple(self.labels[i] for i in indices), tuple(self.parts[i] for i in indices)
+        return replace(self, labels=labels, parts=parts)

@@ -1,0 +1,1 @@
+"""Where a known surface lies in observed points: initial poses, ICP, verification and covariance."""

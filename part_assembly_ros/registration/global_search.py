@@ -1,0 +1,207 @@
+"""Where on a larger surface a part may lie, with no first guess.
+
+A few of the part's points are laid on points all over the target, with their local axes together, and spun about
+that axis. A look-up table of distances dismisses most such poses at their second or third point.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..geometry.jit import inlined, kernel
+from ..geometry.neighbours import nearest
+from ..geometry.rigid import FLIPS, inverse, motion_of, move_xyz, moved, yaw
+from ..geometry.surface import Surface
+from ..geometry.thinning import spread_out
+from ..geometry.workers import in_parallel
+from .icp import DAMPING, add_plane, take_step
+
+CELL = 1 / 140  # of the target's diagonal
+LEAST_CELL = 0.5  # spacings: with smaller cells, the band would have holes between the points
+BAND = 4  # cells: the table's reach, which is how far off a start may be
+ANCHORS = 800  # on the target, at most
+KEYS = 6  # on the part; one that is hidden or at a joint in the target finds nothing
+PATCH = 20  # points that give a local axis
+SPINS = 36  # half a step off, the end of a part as long as the target is still within the band
+PROBES = 24  # points that judge a start
+FIRST_MISSES, MISSES_A_PROBE = 1.1, 0.35  # how many of them may be off the surface, as they are counted
+STARTS = 120  # that are refined
+REFINING_POINTS = 80
+REFINING_SCALES = np.array([3, 3, 2, 2, 1.5, 1.5, 1, 1])  # cells
+ROD = 0.3  # a patch whose second variance is below this share of its first has a direction, and no normal
+TAKEN_COST = 0.5  # of a miss: for lying on what another part already explains
+TAKEN_WEIGHT = 0.3  # of such a point's pull
+MISS = 3.0  # cells from the surface, at which a refined point costs in full
+RIM = 1.5  # cells along the surface from its nearest point, beyond which a point is past the rim
+THINNING = 0.7  # the least distance between randomly thinned points, over their spacing
+
+
+class Field:
+    """The nearest point of a surface, tabulated."""
+
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
+        box = surface.box
+        self.cell = max(CELL * float(np.linalg.norm(box.size)), LEAST_CELL * surface.spacing)
+        shape = (box.size / self.cell).astype(int) + 2 * BAND + 5
+        self.grid_from_surface = motion_of(None, shape * self.cell / 2) @ inverse(box.pose)
+        self.points = moved(self.grid_from_surface, surface.points) / self.cell
+        self.normals = surface.normals @ box.axes
+        self.rows, self.costs = _tabulate(self.points, *shape)
+
+    def poses(self, part: Surface, taken: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Motions from the part to the surface, best first, and their costs from 0 to 1.
+
+        The part's points are in random order. `taken` marks the surface's points that other parts explain.
+        """
+        free = Surface(self.points[~taken])
+        if len(free) < PATCH:
+            return np.empty((0, 4, 4)), np.empty(0)
+        centre = part.points.mean(0)
+        points = (part.points - centre) / self.cell
+        stride = max(1.0, np.sqrt(len(free) / ANCHORS)) * self.surface.spacing / self.cell
+        anchors = np.flatnonzero(spread_out(free.points, THINNING * stride))
+        anchor_frames, anchor_is_rod = local_frames(free, anchors)
+        # Thinned to the target's density, so that a patch covers the same area on both.
+        thinned = Surface(points[: max(PATCH, round(len(points) * (part.spacing / self.surface.spacing) ** 2))])
+        key_frames, key_is_rod = local_frames(thinned, _keys(thinned.points, rng))
+        probes = points[_far_apart(points[: 10 * PROBES], PROBES)]
+        spins = motion_of((FLIPS[:2, None] @ yaw(np.arange(SPINS) * 2 * np.pi / SPINS)).reshape(-1, 3, 3))
+
+        def best_spins(key: int) -> tuple[np.ndarray, np.ndarray]:
+            frames, spun = anchor_frames[anchor_is_rod == key_is_rod[key]], spins @ inverse(key_frames[key])
+            best, cost = _spin(self.costs, frames, moved(spun, probes))
+            kept = np.argsort(cost)[: 2 * STARTS // KEYS]
+            return frames[kept] @ spun[best[kept]], cost[kept]
+
+        starts, costs = zip(*in_parallel(best_spins, range(len(key_frames))))
+        motions = np.concatenate(starts)[np.argsort(np.concatenate(costs))[:STARTS]]
+        motions[:, :3, 3] *= self.cell
+        return self.settled(part, inverse(self.grid_from_surface) @ motions @ motion_of(None, -centre), taken)
+
+    def settled(self, part: Surface, starts: np.ndarray, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `poses`, from the given starts."""
+        centre = part.points.mean(0)
+        motions = self.grid_from_surface @ starts @ motion_of(None, centre)
+        motions[:, :3, 3] /= self.cell
+        points = (part.points[:REFINING_POINTS] - centre) / self.cell
+        costs = _settle(self.rows, self.points, self.normals, taken, points, motions, REFINING_SCALES)
+        motions[:, :3, 3] *= self.cell
+        order = np.argsort(costs)
+        return inverse(self.grid_from_surface) @ motions[order] @ motion_of(None, -centre), costs[order]
+
+
+def local_frames(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A frame at each of these points, whose z is along the patch if that is a rod, and else across it."""
+    patches = surface.points[nearest(surface.tree, surface.points[rows], min(PATCH, len(surface)))[1]]
+    centres = patches.mean(1)
+    patches = patches - centres[:, None]
+    variances, axes = np.linalg.eigh(patches.swapaxes(1, 2) @ patches)
+    is_rod = variances[:, 1] < ROD * variances[:, 2]
+    axes = np.where(is_rod[:, None, None], axes, axes[:, :, ::-1])
+    axes[:, :, 0] = np.cross(axes[:, :, 1], axes[:, :, 2])
+    return motion_of(axes, centres), is_rod
+
+
+def _keys(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From the part's inner half, where an error in the axis has the shortest lever."""
+    inner = np.argsort(np.linalg.norm(points, axis=1))[: max(KEYS, len(points) // 2)]
+    return rng.choice(inner, min(KEYS, len(inner)), replace=False)
+
+
+def _far_apart(points: np.ndarray, count: int) -> list[int]:
+    """Each is the farthest from those before it, so that a wrong pose shows soonest."""
+    gaps, rows = (points**2).sum(1), []
+    for _ in range(count):
+        rows.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, ((points - points[rows[-1]]) ** 2).sum(1))
+    return rows
+
+
+@inlined
+def _look_up(table: np.ndarray, x: float, y: float, z: float) -> int:
+    """The table's border cells are out of every point's reach, and so stand for all that lies beyond."""
+    nx, ny, nz = table.shape
+    return table[
+        np.uint32(min(max(x, 0.0), nx - 1)), np.uint32(min(max(y, 0.0), ny - 1)), np.uint32(min(max(z, 0.0), nz - 1))
+    ]
+
+
+@kernel
+def _tabulate(points: np.ndarray, nx: int, ny: int, nz: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, the nearest point's row or -1, and its squared distance, 255 being the band's."""
+    rows, costs = np.full((nx, ny, nz), -1, np.int32), np.full((nx, ny, nz), 255, np.uint8)
+    for row in range(len(points)):
+        x, y, z = points[row, 0] - 0.5, points[row, 1] - 0.5, points[row, 2] - 0.5
+        for i in range(int(x) - BAND + 1, int(x) + BAND + 1):
+            for j in range(int(y) - BAND + 1, int(y) + BAND + 1):
+                for k in range(int(z) - BAND + 1, int(z) + BAND + 1):
+                    cost = ((i - x) ** 2 + (j - y) ** 2 + (k - z) ** 2) * (255 / BAND**2)
+                    if cost < costs[i, j, k]:
+                        rows[i, j, k], costs[i, j, k] = row, int(cost)
+    return rows, costs
+
+
+@kernel
+def _spin(costs: np.ndarray, frames: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, the spin whose (S, P, 3) probes lie nearest the surface, and their cost."""
+    best, least = np.zeros(len(frames), np.int64), np.full(len(frames), np.inf)
+    totals, alive = np.empty(len(probes), np.int64), np.empty(len(probes), np.int64)
+    for anchor in range(len(frames)):
+        frame, count = frames[anchor], len(probes)
+        for spin in range(count):
+            totals[spin], alive[spin] = 0, spin
+        # One probe at a time for all spins, which are dropped without a branch: that would be mispredicted.
+        for k in range(probes.shape[1]):
+            kept, allowed = 0, 255 * (FIRST_MISSES + MISSES_A_PROBE * k)
+            for slot in range(count):
+                spin = alive[slot]
+                x, y, z = move_xyz(frame, probes[spin, k, 0], probes[spin, k, 1], probes[spin, k, 2])
+                totals[spin] += _look_up(costs, x, y, z)
+                alive[kept] = spin
+                kept += totals[spin] <= allowed
+            count = kept
+        for spin in alive[:count]:
+            if totals[spin] < least[anchor]:
+                best[anchor], least[anchor] = spin, totals[spin]
+    return best, least
+
+
+@kernel
+def _settle(
+    rows: np.ndarray,
+    anchors: np.ndarray,
+    normals: np.ndarray,
+    taken: np.ndarray,
+    points: np.ndarray,
+    motions: np.ndarray,
+    scales: np.ndarray,
+) -> np.ndarray:
+    """ICP through the table. Returns each motion's mean cost."""
+    costs, system = np.empty(len(motions)), np.empty((6, 7))
+    inertia = (points**2).sum() / len(points)
+    for start in range(len(motions)):
+        motion = motions[start]
+        for scale in scales:
+            system[:] = 0
+            total, cost = 1e-9, 0.0
+            cx, cy, cz = motion[0, 3], motion[1, 3], motion[2, 3]
+            for i in range(len(points)):
+                x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
+                j = _look_up(rows, x, y, z)
+                if j < 0:
+                    cost += 1
+                    continue
+                dx, dy, dz = x - anchors[j, 0], y - anchors[j, 1], z - anchors[j, 2]
+                distance = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
+                u, v, w = normals[j, 0], normals[j, 1], normals[j, 2]
+                residual = dx * u + dy * v + dz * w
+                if distance > RIM + abs(residual):
+                    u, v, w, residual = dx / distance, dy / distance, dz / distance, distance - 1
+                weight = (TAKEN_WEIGHT if taken[j] else 1.0) / (1 + (residual / scale) ** 2)
+                add_plane(system, x - cx, y - cy, z - cz, u, v, w, residual, weight)
+                total += weight
+                cost += min(1.0, (distance / MISS) ** 2 + TAKEN_COST * taken[j])
+            take_step(system, motion, cx, cy, cz, DAMPING * total * inertia, 10 * DAMPING * total)
+        costs[start] = cost / len(points)
+    return costs

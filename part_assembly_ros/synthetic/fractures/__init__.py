@@ -1,0 +1,1 @@
+"""Solids broken along warped Voronoi cells, and what a scanner makes of the pieces."""

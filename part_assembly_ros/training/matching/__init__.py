@@ -1,0 +1,1 @@
+"""The training data and the loss of each of matching's networks."""
