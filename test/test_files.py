@@ -90,7 +90,7 @@ def test_a_table_that_could_be_misread_is_refused_by_line(tmp_path, text, words)
 def test_a_missing_library_is_not_blamed_on_the_file(tmp_path, monkeypatch):
     (tmp_path / "a.pcd").write_bytes(LABELLED["text.pcd"])
     monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(InputError, match="a library that reads .pcd files is missing.*open3d"):
+    with pytest.raises(InputError, match="Open3D cannot be loaded.*pip install open3d"):
         read_parts([tmp_path / "a.pcd"])
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..geometry.open3d import load_open3d
+
 AXES = ("x", "y", "z")
 CHANNELS = (("red", "green", "blue"), ("r", "g", "b"))
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
@@ -26,7 +28,7 @@ class Cloud:
 
 
 def read_pcd(path: Path) -> Cloud:
-    import open3d as o3d  # slow to load, and only this format needs it
+    o3d = load_open3d()
 
     with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
         attributes = o3d.t.io.read_point_cloud(path, format="pcd").point
