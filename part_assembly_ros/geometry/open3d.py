@@ -13,9 +13,7 @@ def load_open3d() -> ModuleType:
     try:
         import open3d
     except (ImportError, OSError) as error:
-        if ".so" in str(error):  # the loader names only the first library that it misses
-            remedy = f"on Debian and Ubuntu: apt install {SYSTEM_PACKAGES}"
-        else:
-            remedy = "pip install open3d"
+        lacks_library = ".so" in str(error)  # the loader names only the first that it misses, so we name them all
+        remedy = f"on Debian and Ubuntu: apt install {SYSTEM_PACKAGES}" if lacks_library else "pip install open3d"
         raise InputError(f"Open3D cannot be loaded: {error}; {remedy}") from None
     return open3d

@@ -5,15 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 MOST_THREADS = 4  # more would only wait for the interpreter's lock
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def in_parallel[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ThreadPoolExecutor(min(cores, MOST_THREADS)) as pool:
         return list(pool.map(work, tasks))
