@@ -31,10 +31,12 @@
     push: 0.1
     # The label of a clamped part, which then stays where it is; 0 means none.
     anchor: 0
-    # The length of each part's last straight move; 0 means a tenth of the assembly's diagonal.
+    # The least length of a path; 0 means a tenth of the assembly's diagonal.
     approach_distance: 0.0
     # The gap to leave between parts, for glue or a robot's tolerance.
     clearance: 0.0
+    # CAD names that are to go in first, in this order.
+    order: []
     # The frame of every output; empty means the root of the cloud's TF tree.
     fixed_frame: ""
     # A TF frame on whose xy-plane, at whose origin, the assembly is built.

@@ -49,6 +49,8 @@ def nodes(context: LaunchContext) -> list[Node]:
     if "use_sim_time" in given:
         params["use_sim_time"] = switch(given, "use_sim_time")
     settings = Settings.of(settings_in(params))
+    if not settings.order:  # ROS cannot type an empty list
+        params.pop("order", None)
     clock = {"use_sim_time": params.get("use_sim_time", False)}
 
     def ours(name: str, values: dict[str, Any], **options: Any) -> Node:
@@ -93,6 +95,8 @@ def typed(value: Any) -> Any:
     """Text stays text, even if it reads as a number. ROS cannot type an empty list; -1 is background anyway."""
     if isinstance(value, str):
         return ParameterValue(value, value_type=str)
+    if isinstance(value, (list, tuple)) and value and isinstance(value[0], str):
+        return ParameterValue(list(value), value_type=list[str])
     return list(value or [-1]) if isinstance(value, (list, tuple)) else value
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 import numpy as np
 
@@ -21,6 +21,14 @@ class Basis(Enum):
     PRIOR = auto()  # a learned guess, which may overlap or float
 
 
+class Joint(StrEnum):
+    """How a part meets those before it, and so how the arm must move at the end of its path."""
+
+    PLACE = auto()  # it is set against them
+    INSERT = auto()  # they guide it along an axis
+    SCREW = auto()  # it turns about that axis as it advances
+
+
 @dataclass(frozen=True, eq=False)
 class PartPlan:
     """Where one part is, and where it belongs."""
@@ -31,7 +39,6 @@ class PartPlan:
     motion: np.ndarray  # carries the observed points to their place; the identity for a part that is not placed
     placed: bool
     confidence: float  # the chance that the place is right
-    approach: np.ndarray  # (3,) from the target to where the last straight move begins; zero if there is none
     guess: np.ndarray  # the motion to the method's best guess, placed or not
     reason: str = ""  # why the part is not placed
     name: str = ""  # the CAD part's
@@ -41,7 +48,15 @@ class PartPlan:
     )  # a sample in random order, in the part's frame
     basis: Basis = Basis.PRIOR
     slot: int | None = None  # the CAD part's row in the product
+    # (K, 4, 4) poses of the part's frame, from out in the open to the target; empty if there is no way in. Between
+    # two, the part moves along the screw motion that joins them, of less than half a turn.
+    path: np.ndarray = field(default_factory=lambda: np.empty((0, 4, 4)))
+    joint: Joint = Joint.PLACE
+    axis: np.ndarray | None = None  # (3,) the unit direction in which an insert or a screw advances
+    depth: float = 0.0  # the length over which an insert or a screw is engaged
+    pitch: float = 0.0  # a screw's advance in one turn; negative for a left-hand thread
     done: bool = False  # it is at its target already
+    hidden: bool = False  # it was not seen in the last cloud
     second_hand: bool = False  # the stage that this part completes does not stand by itself
     flip: bool = False  # the assembly has to be turned over before this part can go in
 
@@ -51,18 +66,24 @@ class PartPlan:
 
     @property
     def approach_pose(self) -> np.ndarray:
-        pose = self.target
-        pose[:3, 3] += self.approach
-        return pose
+        """Where `path` begins; the target if there is none."""
+        return self.path[0] if len(self.path) else self.target
+
+    @property
+    def approach(self) -> np.ndarray:
+        """(3,) from the target to where `path` begins; zero if there is none."""
+        return self.path[0, :3, 3] - self.path[-1, :3, 3] if len(self.path) else np.zeros(3)
 
     @property
     def state(self) -> str:
-        """`pending`, `done`, `blocked` (placed, but with no clear approach) or `unplaced`."""
+        """`pending`, `done`, `hidden`, `blocked` (placed, but with no way in as the assembly stands) or `unplaced`."""
         if not self.placed:
             return "unplaced"
         if self.done:
             return "done"
-        return "pending" if self.approach.any() else "blocked"
+        if self.hidden:
+            return "hidden"
+        return "pending" if len(self.path) and not self.flip else "blocked"
 
 
 @dataclass(frozen=True, eq=False)

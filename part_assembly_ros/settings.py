@@ -6,6 +6,7 @@ import difflib
 import math
 import numbers
 import os
+from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
@@ -13,13 +14,19 @@ from .errors import InputError
 
 METHODS = ("auto", "pose_diffusion", "zero_shot", "matching", "reference")
 GUESSING = ("pose_diffusion", "zero_shot")  # asking for one of these by name asks for its best guess
-KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of labels"}
+KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+LIST_NAMES = {int: "a list of labels", str: "a list of names", float: "a list of numbers"}
 
 
 def setting(
-    default: Any, meaning: str, choices: tuple[str, ...] = (), limits: tuple[float, float] | None = None
+    default: Any,
+    meaning: str,
+    choices: tuple[str, ...] = (),
+    limits: tuple[float, float] | None = None,
+    item: type | None = None,
 ) -> Any:
-    return field(default=default, metadata={"meaning": meaning, "choices": choices, "limits": limits})
+    """`item` is the type of a list's entries."""
+    return field(default=default, metadata={"meaning": meaning, "choices": choices, "limits": limits, "item": item})
 
 
 @dataclass(frozen=True)
@@ -47,14 +54,15 @@ class Settings:
         0, "The label of a clamped part, which then stays where it is; 0 means none.", limits=(0, 2**63 - 1)
     )
     approach_distance: float = setting(
-        0.0, "The length of each part's last straight move; 0 means a tenth of the assembly's diagonal.", limits=(0, 10)
+        0.0, "The least length of a path; 0 means a tenth of the assembly's diagonal.", limits=(0, 10)
     )
     clearance: float = setting(0.0, "The gap to leave between parts, for glue or a robot's tolerance.", limits=(0, 0.1))
+    order: tuple[str, ...] = setting((), "CAD names that are to go in first, in this order.", item=str)
     fixed_frame: str = setting("", "The frame of every output; empty means the root of the cloud's TF tree.")
     site_frame: str = setting("", "A TF frame on whose xy-plane, at whose origin, the assembly is built.")
     label_field: str = setting("label", "The cloud's field that tells the parts apart.")
     ignore_labels: tuple[int, ...] = setting(
-        (0,), "Background labels, beside negative ones and the largest value of the field's type."
+        (0,), "Background labels, beside negative ones and the largest value of the field's type.", item=int
     )
     on_request: bool = setting(False, "True plans only when the assemble service is called.")
 
@@ -86,21 +94,27 @@ class Settings:
         return cls(**values)
 
 
+def converted(value: Any, kind: type) -> Any:
+    """The value as that type, or None if it is of another kind."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if kind is str and isinstance(value, (str, os.PathLike)):
+        return os.fspath(value)
+    if (kind in (int, float) and whole) or (kind in (float, bool) and isinstance(value, kind)):
+        return kind(value)
+    return None
+
+
 def checked(spec: Field[Any], value: Any) -> Any:
     """The value as the setting's own type, or an InputError."""
-    kind, choices, limits = type(spec.default), spec.metadata["choices"], spec.metadata["limits"]
-
-    def whole(item: Any) -> bool:
-        return isinstance(item, numbers.Integral) and not isinstance(item, bool)
-
-    if kind is str and isinstance(value, (str, os.PathLike)):
-        value = os.fspath(value)
-    elif (kind in (int, float) and whole(value)) or (kind is float and isinstance(value, float)):
-        value = kind(value)
-    elif kind is tuple and hasattr(value, "__iter__") and not isinstance(value, str) and all(map(whole, value)):
-        value = tuple(map(int, value))
-    elif not (kind is bool and isinstance(value, bool)):
+    choices, limits, item = (spec.metadata[key] for key in ("choices", "limits", "item"))
+    if item:
+        is_list = isinstance(value, Iterable) and not isinstance(value, str)
+        if not is_list or None in (items := tuple(converted(entry, item) for entry in value)):
+            raise InputError(f"{spec.name} must be {LIST_NAMES[item]}, not {value!r}")
+        return items
+    if converted(value, kind := type(spec.default)) is None:
         raise InputError(f"{spec.name} must be {KIND_NAMES[kind]}, not {value!r}")
+    value = converted(value, kind)
     if choices and value not in choices:
         raise InputError(f"{spec.name} must be one of {', '.join(choices)}, not {value!r}")
     if limits and not (math.isfinite(value) and limits[0] <= value <= limits[1]):

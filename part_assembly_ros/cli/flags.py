@@ -25,7 +25,8 @@ def declare_settings(parser: argparse.ArgumentParser) -> None:
                 "metavar": "true|false",
             }
         elif kind is tuple:
-            extra = {"type": int, "nargs": "*", "metavar": "LABEL"}
+            item = spec.metadata["item"]
+            extra = {"type": item, "nargs": "*", "metavar": {int: "LABEL", str: "NAME", float: "NUMBER"}[item]}
         group.add_argument(f"--{spec.name.replace('_', '-')}", help=spec.metadata["meaning"], **extra)
     parser.add_argument("--unit", choices=["m", "cm", "mm", "in"], help="of the files (default: their own, else m)")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..geometry.rigid import inverse, moved
+from ..geometry.rigid import inverse, motion_of, moved
 from ..methods.protocol import PoseEstimate, Proposal
 from ..plan import PartPlan
 from ..preparation.scene import Scene
@@ -27,7 +27,13 @@ class Placement:
 
 
 def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, built: Sequence[int] = ()) -> Placement:
-    """Parts under the confidence `least` stay where they are. So do those whose labels are `built`."""
+    """Plan for each of the scene's parts, given one estimate for each.
+
+    A part whose estimate has a `reason`, or a confidence under `least`, is not placed. The parts whose labels are
+    `built` are in place already: they come first, are `done`, and the first of them fixes where the assembly stands.
+    With `proposal.product`, every estimate that is to be placed needs its `slot`, and contact is judged on the CAD.
+    The scene's surfaces then only say where the parts lie, so one that is out of view may be sampled from the CAD.
+    """
     surface = scene.surface
     verdicts, held = join(scene, proposal, settings, least), [scene.labels.index(label) for label in built]
     if verdicts.joined and held and held[0] in verdicts.reasons:
@@ -54,13 +60,14 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
         member = joined.members[step.part]
         motion = np.eye(4) if member in held else world @ joined.motions[step.part]
         order.append(label := scene.labels[member])
+        path = motion_of(translation=np.outer([1, 0], world[:3, :3] @ step.approach)) @ motion @ parts[label].observed
         parts[label] = replace(
             parts[label],
             motion=motion,
             guess=motion,
             placed=True,
             done=member in held,
-            approach=world[:3, :3] @ step.approach,
+            path=path if step.approach.any() else path[:0],
             second_hand=step.second_hand,
             flip=step.flip,
         )
@@ -82,7 +89,6 @@ def unmoved(
             motion=np.eye(4),
             placed=False,
             confidence=verdicts.confidences[index],
-            approach=np.zeros(3),
             guess=np.eye(4)
             if estimate.assembly_from_observed is None
             else world_from_assembly @ estimate.assembly_from_observed,

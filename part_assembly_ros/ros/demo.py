@@ -77,7 +77,7 @@ def plan_from(heard: dict[str, Any], method: str, seconds: float) -> Plan:
             motion=target @ inverse(observed),
             placed=label in order,
             confidence=seen.results[0].hypothesis.score,
-            approach=(matrix_of(start) - target)[:3, 3],
+            path=np.array([matrix_of(start), target])[: 2 * (state.message == "pending")],
             guess=target @ inverse(observed),
             reason=values["reason"],
             points=moved(inverse(target), clouds[label]),

@@ -31,6 +31,6 @@ def declare_settings(node: Node) -> dict[str, Any]:
 
 def values_of(parameters: Iterable[Parameter]) -> dict[str, Any]:
     values = settings_in({parameter.name: parameter.value for parameter in parameters})
-    if "ignore_labels" in values and values["ignore_labels"] is None:  # which is how ROS hands over an empty list
-        values["ignore_labels"] = ()
-    return values
+    lists = {spec.name for spec in fields(Settings) if spec.metadata["item"]}
+    # ROS hands over an empty list as no value.
+    return {name: () if value is None and name in lists else value for name, value in values.items()}

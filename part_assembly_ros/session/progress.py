@@ -65,7 +65,13 @@ class Progress:
         """The plan as it may be acted on."""
         if not self.withdrawn:
             return self.plan
-        still = {"motion": np.eye(4), "approach": np.zeros(3), "placed": False, "done": False, "reason": self.withdrawn}
+        still = {
+            "motion": np.eye(4),
+            "path": np.empty((0, 4, 4)),
+            "placed": False,
+            "done": False,
+            "reason": self.withdrawn,
+        }
         parts = {label: replace(part, **still) if part.placed else part for label, part in self.plan.parts.items()}  # type: ignore[arg-type]
         return replace(self.plan, parts=parts, order=[])
 
