@@ -8,7 +8,10 @@ from PIL import Image
 
 from part_assembly_ros.cli.main import main
 
-TABLE = ["--method", "pose_diffusion", "--category", "table"]
+
+@pytest.fixture
+def with_cad(tmp_path):
+    return ["--reference", write_cad(table_meshes(), tmp_path / "table.glb")]
 
 
 @pytest.fixture
@@ -27,8 +30,8 @@ def files(tmp_path):
     return bench, list(map(str, paths))
 
 
-def test_assemble_prints_json_that_builds_the_table(files, capsys):
-    assert main(["assemble", *files[1], *TABLE, "--json"]) == 0
+def test_assemble_prints_json_that_builds_the_table(files, with_cad, capsys):
+    assert main(["assemble", *files[1], *with_cad, "--json"]) == 0
     plan = json.loads(capsys.readouterr().out)
     assert plan["format"] == 1 and plan["order"][0] == 1
     assert (
@@ -39,15 +42,15 @@ def test_assemble_prints_json_that_builds_the_table(files, capsys):
     )
 
 
-def test_assemble_prints_a_table_and_writes_the_meshes_and_pictures(tmp_path, capsys):
+def test_assemble_prints_a_table_and_writes_the_meshes_and_pictures(tmp_path, with_cad, capsys):
     bench, out = Bench.of(table_meshes()), tmp_path / "assembled.glb"
     loose = write_cad([bench.mesh(label) for label in bench.meshes], tmp_path / "loose.glb")
-    (params := tmp_path / "params.yaml").write_text("/**: {ros__parameters: {method: matching, category: table}}")
+    (params := tmp_path / "params.yaml").write_text("/**: {ros__parameters: {method: matching, seed: 1}}")
     for picture in "plan.png", "plan.gif":
-        flags = ["--params-file", str(params), "--method", "pose_diffusion", "--picture", str(tmp_path / picture)]
-        assert main(["assemble", loose, *flags, "--out", str(out)]) == 0
+        flags = ["--params-file", str(params), "--method", "reference", "--picture", str(tmp_path / picture)]
+        assert main(["assemble", loose, *with_cad, *flags, "--out", str(out)]) == 0
     text = capsys.readouterr().out
-    assert "5 of 5 parts placed by pose_diffusion" in text and text.splitlines()[1].split()[:4] == [
+    assert "5 of 5 parts placed by reference" in text and text.splitlines()[1].split()[:4] == [
         "1",
         "1",
         "part0",
@@ -70,30 +73,19 @@ def test_assemble_prints_a_table_and_writes_the_meshes_and_pictures(tmp_path, ca
         (["--params-file", "absent.yaml"], "absent.yaml"),
     ],
 )
-def test_bad_input_gets_one_line_that_names_the_cause(files, capsys, words, cause):
-    assert main(["assemble", *TABLE, *files[1], *words]) == 1
+def test_bad_input_gets_one_line_that_names_the_cause(files, with_cad, capsys, words, cause):
+    assert main(["assemble", *with_cad, *files[1], *words]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
 
 
-def test_evaluate_scores_a_folder_and_names_what_it_cannot_read(tmp_path, capsys):
+@pytest.mark.parametrize("seed", ["0", "1"])
+def test_evaluate_scores_a_folder_and_names_what_it_cannot_read(tmp_path, with_cad, capsys, seed):
     (folder := tmp_path / "objects").mkdir()
     write_cad(table_meshes(), folder / "table.glb")
     (folder / "empty.ply").touch()
-    assert (
-        main(
-            [
-                "evaluate",
-                str(folder),
-                *TABLE,
-                "--json",
-                str(tmp_path / "scores.json"),
-                "--sheet",
-                str(tmp_path / "sheet.png"),
-            ]
-        )
-        == 0
-    )
+    outputs = ["--json", str(tmp_path / "scores.json"), "--sheet", str(tmp_path / "sheet.png")]
+    assert main(["evaluate", str(folder), *with_cad, "--seed", seed, *outputs]) == 0
     report = json.loads((tmp_path / "scores.json").read_text())
     assert report["summary"]["fpa"] == report["objects"]["table.glb"]["strict"] == 100
     assert list(report["not_scored"]) == ["empty.ply"] and "rmse_rotation" in capsys.readouterr().out

@@ -56,6 +56,7 @@ def test_nothing_heavy_is_imported_without_need(code, barred):
 
 @pytest.mark.parametrize("settings", ["method='matching'", "reference={cad!r}"])
 def test_a_node_plans_by_matching_or_reference_without_torch(tmp_path, settings):
+    pytest.importorskip("rclpy")
     settings = settings.format(cad=write_cad(table_meshes(), tmp_path / "table.glb"))
     code = f"""
 import sys

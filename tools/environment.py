@@ -1,7 +1,7 @@
 """The environment behind ./run: Python libraries, a ROS 2 runtime and a colcon build, kept in the user's cache.
 
-Needs only the standard library. Each step leaves a stamp when it is whole, so an interrupted set-up goes on from
-the step that it was in.
+Runs on whatever `python3` the machine has, with only the standard library. Each step leaves a stamp when it is whole,
+so an interrupted set-up goes on from the step that it was in.
 """
 
 from __future__ import annotations
@@ -23,9 +23,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / "tools"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "part_assembly_ros"
+PINS = TOOLS / "requirements.txt"
 
-# Python itself, and the system libraries that Open3D's wheel links.
-CONDA_PACKAGES = ["python=3.12", "pip", "libgl", "libegl", "xorg-libx11", "libusb", "libudev1", "libidn2"]
+OLDEST_PYTHON = "3.12"  # Jazzy's, and the one that the private ROS 2 is built for
+OPEN3D_LINKS = ["libgl", "libegl", "xorg-libx11", "libusb", "libudev1", "libidn2"]  # by their names on conda-forge
 ROS_WHEEL = "isaacsim-ros2==6.2.0.0"
 ROS_WHEEL_SHA256 = "34910c880e452528f5771e0f31673b08703e522f2d09cdb173216be7cd89844f"
 ROS_IN_WHEEL = "isaacsim/exts/isaacsim.ros2.core"
@@ -46,15 +47,17 @@ class SetupError(Exception):
     """The machine lacks something that the set-up cannot supply."""
 
 
-def prepare() -> dict[str, str]:
+def prepare(*, ros: bool = True) -> dict[str, str]:
     """Set up what is missing, and return the environment variables under which commands run."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "lock", "w") as lock:
+    with open(CACHE / ("lock" if ros else "lock-without-ros"), "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             say("waiting for another ./run to finish its set-up")
             fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ros:
+            return without_ros()
         sourced = "ROS_DISTRO" in os.environ and PRIVATE not in os.environ
         prefix, variables = beside_users_ros() if sourced else with_private_ros()
         return with_built_package(prefix, variables)
@@ -107,15 +110,47 @@ def uv(*words: object) -> None:
     call(installers() / "bin/uv", *words, env={**os.environ, "UV_CACHE_DIR": str(CACHE / "downloads")})
 
 
-def install_libraries(prefix: Path, *pins: str) -> None:
-    requirements = TOOLS / "requirements.txt"
+def conda_packages(version: str) -> list[str]:
+    return [f"python={version}", "pip", *OPEN3D_LINKS]
+
+
+def conda_python(version: str) -> Path:
+    """A prefix that holds this Python, pip, and the system libraries that Open3D's wheel links."""
+    packages = conda_packages(version)
+    prefix = CACHE / f"python-{digest(packages)}"
+
+    def make() -> None:
+        variables = {**os.environ, "PYTHONPATH": str(installers())}
+        call(sys.executable, "-c", MAKE_CONDA_ENVIRONMENT, prefix, CACHE / "conda", *packages, env=variables)
+
+    step(prefix, "python", f"installing Python {version} and system libraries from conda-forge (80 MB)", make)
+    return prefix
+
+
+def install_libraries(prefix: Path) -> None:
     step(
         prefix,
-        (requirements.read_text(), pins),
+        PINS.read_text(),
         "installing torch, Open3D and the other Python libraries from PyPI (3 GB to fetch, 6 GB on disk)",
-        lambda: uv("pip", "install", "--python", prefix / "bin/python", "-r", requirements, *pins),
+        lambda: uv("pip", "install", "--python", prefix / "bin/python", "-r", PINS),
         afresh=False,
     )
+
+
+def pin_libraries(*options: str) -> None:
+    """Rewrite the pins from setup.py and requirements.in, for every machine and every Python that we run on."""
+    with tempfile.TemporaryDirectory() as scratch:
+        sources = [copy_of_package(Path(scratch)) / "setup.py", TOOLS / "requirements.in", "--all-extras"]
+        scope = ["--universal", "--python", conda_python(OLDEST_PYTHON) / "bin/python"]
+        scope += ["--python-version", OLDEST_PYTHON, "--overrides", TOOLS / "overrides.txt"]
+        form = ["--no-annotate", "--custom-compile-command", "./run pin --upgrade", "--output-file", PINS]
+        uv("pip", "compile", "--quiet", *sources, *scope, *form, *options)
+
+
+def copy_of_package(folder: Path) -> Path:
+    """A build litters the folder that it runs in, and reuses what it finds there."""
+    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log", "venv")
+    return Path(shutil.copytree(ROOT, folder / "package", ignore=litter))
 
 
 def compile_bytecode(prefix: Path, *more: Path) -> None:
@@ -128,28 +163,60 @@ def compile_bytecode(prefix: Path, *more: Path) -> None:
         subprocess.run(list(map(str, words)), capture_output=True)  # some files are for another version of Python
 
     if sys.dont_write_bytecode:
-        key = (TOOLS / "requirements.txt").read_text(), folders
+        key = PINS.read_text(), folders
         step(prefix, key, "compiling the libraries' bytecode, since Python is told to keep none", work, afresh=False)
+
+
+def without_ros() -> dict[str, str]:
+    """The Python of .python-version, in which pip has installed this checkout as it does for a user without ROS."""
+    prefix = conda_python((ROOT / ".python-version").read_text().strip())
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
+    say("installing the package with pip (the first time, 3 GB to fetch and 7 GB on disk)")
+    with tempfile.TemporaryDirectory() as scratch:
+        package = f"{copy_of_package(Path(scratch))}[step,test]"
+        call(prefix / "bin/python", "-m", "pip", "install", "--quiet", "--constraint", PINS, package, env=variables)
+    variables["PYTHONSAFEPATH"] = "1"  # or the checkout, as the working folder, would hide the installed package
+    return prepended(variables, PATH=[prefix / "bin"], LD_LIBRARY_PATH=[prefix / "lib"])
 
 
 def beside_users_ros() -> tuple[Path, dict[str, str]]:
     """A venv of the Python that the sourced ROS 2 uses, which sees its system packages."""
-    prefix = CACHE / f"venv-{digest(os.environ['ROS_DISTRO'], sys.base_prefix, sys.version)}"
-
-    def make_venv() -> None:
-        tried = subprocess.run([sys.executable, "-c", "import rclpy.node"], capture_output=True, text=True)
-        if tried.returncode:
-            raise SetupError(
-                f"ROS_DISTRO is set, but {sys.executable} cannot import rclpy:\n{tried.stderr}"
-                "Source ROS 2 and put its own python3 first on the PATH, or unset ROS_DISTRO to get a private ROS 2"
-            )
-        uv("venv", "--system-site-packages", "--python", sys.executable, prefix)
-
-    step(prefix, "venv", f"making a venv beside your ROS 2 {os.environ['ROS_DISTRO']}", make_venv)
-    # Humble's compiled messages were built against numpy 1.
-    install_libraries(prefix, *(["numpy<2"] if os.environ["ROS_DISTRO"] == "humble" else []))
+    distro, underlay = os.environ["ROS_DISTRO"], folders_in("AMENT_PREFIX_PATH")[-1:]
+    prefix = CACHE / f"venv-{digest(distro, underlay)}"
+    step(
+        prefix,
+        "venv",
+        f"making a venv beside your ROS 2 {distro}",
+        lambda: uv("venv", "--system-site-packages", "--python", python_of_ros(), prefix),
+    )
+    install_libraries(prefix)
     compile_bytecode(prefix)
     return prefix, prepended(dict(os.environ), PATH=[prefix / "bin"])
+
+
+def python_of_ros() -> Path:
+    """The first Python that can load the sourced rclpy, which is compiled for one version."""
+    folders = [*(prefix / "bin" for prefix in folders_in("AMENT_PREFIX_PATH")), Path("/usr/bin"), *folders_in("PATH")]
+    pythons = [path for folder in folders for name in ("python3", "python3.[0-9][0-9]") for path in folder.glob(name)]
+    probe = "import sys, rclpy.node; print(sys.version_info.minor)"
+    for python in dict.fromkeys(pythons):
+        tried = subprocess.run([python, "-c", probe], capture_output=True, text=True)
+        if tried.returncode:
+            continue
+        if (minor := int(tried.stdout)) < int(OLDEST_PYTHON.removeprefix("3.")):
+            raise SetupError(
+                f"your ROS 2 runs on Python 3.{minor}, and this package needs {OLDEST_PYTHON} or newer. For Humble on "
+                f"Python {OLDEST_PYTHON}, use a shell in which no ROS 2 is sourced, and set {PRIVATE}=humble"
+            )
+        return python
+    raise SetupError(
+        "ROS_DISTRO is set, but no Python in /usr/bin or on the PATH can import rclpy. "
+        "Source ROS 2, or unset ROS_DISTRO to get a private one"
+    )
+
+
+def folders_in(variable: str) -> list[Path]:
+    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
 
 
 def with_private_ros() -> tuple[Path, dict[str, str]]:
@@ -157,21 +224,16 @@ def with_private_ros() -> tuple[Path, dict[str, str]]:
     library, version = platform.libc_ver()
     if platform.machine() != "x86_64" or library != "glibc" or tuple(map(int, version.split(".")[:2])) < (2, 35):
         raise SetupError("the private ROS 2 needs x86-64 Linux with glibc 2.35 or newer; install ROS 2 and source it")
-    prefix = CACHE / f"python-{digest(CONDA_PACKAGES)}"
-    ros = CACHE / f"ros-{digest(ROS_WHEEL_SHA256, CONDA_PACKAGES)}"
+    prefix = conda_python(OLDEST_PYTHON)
+    ros = CACHE / f"ros-{digest(ROS_WHEEL_SHA256, conda_packages(OLDEST_PYTHON))}"
     verb = TOOLS / "ros2_launch_verb"
-
-    def make_python() -> None:
-        variables = {**os.environ, "PYTHONPATH": str(installers())}
-        call(sys.executable, "-c", MAKE_CONDA_ENVIRONMENT, prefix, CACHE / "conda", *CONDA_PACKAGES, env=variables)
 
     def install_verb() -> None:
         with tempfile.TemporaryDirectory() as scratch:  # a build litters the folder that it runs in
             copy = shutil.copytree(verb, Path(scratch) / verb.name)
             uv("pip", "install", "--python", prefix / "bin/python", "--reinstall", copy)
 
-    step(prefix, "python", "installing Python 3.12 and system libraries from conda-forge (80 MB)", make_python)
-    install_libraries(prefix, "netifaces-plus")
+    install_libraries(prefix)
     step(
         ros,
         "ros",

@@ -6,20 +6,27 @@ import os
 import subprocess
 import sys
 
-from environment import ROOT, SetupError, prepare
+from environment import ROOT, SetupError, pin_libraries, prepare
 
 USAGE = """\
-./run demo [ARGS]   assemble generated parts through the real launch file, and draw the result
-./run test [ARGS]   run every test; ARGS go to pytest
-./run COMMAND...    run any command with the package built and sourced"""
+./run demo [ARGS]         assemble generated parts through the real launch file, and draw the result
+./run test [ARGS]         run every test; ARGS go to pytest
+./run COMMAND...          run any command with the package built and sourced
+./run --without-ros ...   run a command or the tests without ROS 2, in the newest Python, after `pip install .`
+./run pin [--upgrade]     pin newly listed libraries, or raise every pin to its latest release"""
 
 
 def main(words: list[str]) -> int:
+    if without_ros := words[:1] == ["--without-ros"]:
+        words = words[1:]
     if not words or words[0] in ("-h", "--help"):
         print(USAGE)
         return 0 if words else 2
     try:
-        variables = prepare()
+        if words[0] == "pin":
+            pin_libraries(*words[1:])
+            return 0
+        variables = prepare(ros=not without_ros)
     except (SetupError, subprocess.CalledProcessError, OSError) as error:
         print(f"run: set-up failed: {error}\nrun: finished steps are kept; run it again to go on.", file=sys.stderr)
         return 1

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-T = TypeVar("T")
 MIRROR = np.array([-1.0, 1.0, 1.0])
 
 
@@ -89,7 +87,7 @@ class Drawing:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def pick(self, options: Sequence[T], p: Sequence[float] | None = None) -> T:
+    def pick[T](self, options: Sequence[T], p: Sequence[float] | None = None) -> T:
         return options[self.rng.choice(len(options), p=p)]
 
     def size(self, low: float, high: float) -> float:
