@@ -19,6 +19,7 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
+        "manifold3d>=4.0",
         "matplotlib>=3.11",
         "numba>=0.68",
         "numpy>=2.5",
@@ -37,7 +38,7 @@ setup(
     ],
     extras_require={
         "step": ["cascadio>=0.1.1"],
-        "test": ["hypothesis>=6.179", "manifold3d>=4.0", "psutil>=7.2", "pytest>=9.2", "rtree>=1.4"],
+        "test": ["hypothesis>=6.179", "psutil>=7.2", "pytest>=9.2", "rtree>=1.4"],
     },
     entry_points={
         "console_scripts": [

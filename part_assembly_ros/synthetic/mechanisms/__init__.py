@@ -1,0 +1,1 @@
+"""Generated mechanical assemblies at their real size: plates, pegs, bolts, nuts, gears and housings."""
