@@ -16,15 +16,15 @@ from torch.nn.functional import normalize
 from part_assembly_ros.evaluation.metrics import rmse, score
 from part_assembly_ros.geometry.box import UNIT_CORNERS
 from part_assembly_ros.geometry.rigid import inverse
+from part_assembly_ros.learning.devices import has_bfloat16
 from part_assembly_ros.learning.pose_model import flow, lie
-from part_assembly_ros.learning.pose_model.confidence import Confidence
+from part_assembly_ros.learning.pose_model.confidence import untrained_confidence
 from part_assembly_ros.learning.pose_model.network import PoseNetwork, Poses
-from part_assembly_ros.learning.weights import Weights, has_bfloat16
+from part_assembly_ros.learning.weights import Weights
 from part_assembly_ros.methods.pose_diffusion.anchored import AnchoredDiffusion
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
 from part_assembly_ros.synthetic.bodies import Bodies
-from part_assembly_ros.training.optimiser import Optimiser
 from part_assembly_ros.training.pieces import AnchoredTask, Pieces
 from part_assembly_ros.training.recipes import PIECES_ROW, held_out
 from part_assembly_ros.training.rows import packed
@@ -99,7 +99,8 @@ VARIANTS = {
 def trained(kind, path, rows, steps, seed):
     torch.manual_seed(seed)
     network = PoseNetwork([], width=96, layers=4, heads=4).eval()  # so short a run needs no dropout
-    task, optimiser = kind(network, Fixed(rows), {}, 0), Optimiser(network)
+    task = kind(network, Fixed(rows), {}, 0)
+    optimiser = task.optimiser()
     task.path, task.batch = path, 32
     for step in range(steps):
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(task.device)):
@@ -108,7 +109,7 @@ def trained(kind, path, rows, steps, seed):
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step(min(1, (step + 1) / 60, 1.6 * (1 - step / steps)))
-    weights = Weights.of("pose_diffusion", {"poses": network, "confidence": Confidence()})
+    weights = Weights.of("pose_diffusion", {"poses": network, "confidence": untrained_confidence().tensors})
     return AnchoredDiffusion(Settings(device="cpu"), weights, path)
 
 

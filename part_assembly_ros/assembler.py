@@ -27,7 +27,7 @@ class Assembler:
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings.of(settings)
         if self.settings.device.startswith("cuda"):  # refused even by a method that would not use it
-            from .learning.weights import device_of
+            from .learning.devices import device_of
 
             device_of(self.settings.device)
         self.method = methods.create(self.settings.method, self.settings)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,8 +8,11 @@ from objects import Camera, block
 from part_assembly_ros import Assembler
 from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.rigid import inverse, moved
+from part_assembly_ros.learning.calibration import Calibrator
+from part_assembly_ros.learning.weights import SHIPPED, Weights
 from part_assembly_ros.methods.matching import correspondences, evidence, fracture_icp, joint, voting
 from part_assembly_ros.methods.matching.method import MOST_PIECES, Matching
+from part_assembly_ros.methods.matching.models import shipped
 from part_assembly_ros.plan import SURE
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
@@ -122,6 +126,28 @@ def test_of_two_objects_the_larger_is_assembled_and_the_other_named():
 def test_a_clamped_part_chooses_its_own_object():
     other = [0.7 * piece for piece in stone(106, 3, 5000)]
     assert_mended([*stone(), *other], 0.005 * DIAGONAL, expected=range(5, 8), anchor=7)
+
+
+def test_a_stray_part_with_the_label_0_is_not_taken_for_the_anchor():
+    strays = [0.7 * piece for piece in stone(106, 3, 5000)]
+    clouds = tumbled([*strays, *stone()], np.random.default_rng(0))[0]
+    assert sorted(Assembler(method="matching").assemble(dict(enumerate(clouds))).order) == [3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("method", ["matching", "auto"])
+def test_the_weights_setting_is_honoured(tmp_path, method):
+    weights = shipped().weights
+    wary = Calibrator.prior(np.zeros(shipped().confidence.tensors["direct.weight"].size), offset=np.log(0.7 / 0.3))
+    tensors = weights.tensors | Weights.of("matching", {"fragments.confidence": wary.tensors}).tensors
+    replace(weights, tensors=tensors).write(path := tmp_path / "wary.safetensors")
+    plan = Assembler(method=method, weights=path).assemble(dict(enumerate(stone(), 1)))
+    assert plan.method == "matching"
+    assert [part.confidence for part in plan.parts.values()] == pytest.approx([0.7] * 5, abs=0.001)
+
+
+def test_weights_of_another_method_are_refused():
+    with pytest.raises(InputError, match="not for matching"):
+        Assembler(method="matching", weights=SHIPPED / "reference.safetensors")
 
 
 def test_pieces_of_different_objects_fit_nothing():

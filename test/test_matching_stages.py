@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
@@ -9,16 +11,20 @@ from part_assembly_ros.geometry.neighbours import tree_of
 from part_assembly_ros.geometry.quadrics import local_quadrics
 from part_assembly_ros.geometry.rigid import carrying, inverse, motion_of, moved, yaw
 from part_assembly_ros.geometry.thinning import cell_means, spread_out
-from part_assembly_ros.methods.matching import weights
 from part_assembly_ros.methods.matching.cracks import Cracks
 from part_assembly_ros.methods.matching.descriptor import CONSTANTS, forward
 from part_assembly_ros.methods.matching.layout import Join, Layout
 from part_assembly_ros.methods.matching.links import chances_from
+from part_assembly_ros.methods.matching.models import FRAGMENTS, read_weights, shipped
 from part_assembly_ros.methods.matching.patches import patches, steady_frames
-from part_assembly_ros.methods.matching.scans import prepare
+from part_assembly_ros.methods.matching.scans import prepare as prepare_with
 from part_assembly_ros.methods.matching.search import Search
 from part_assembly_ros.methods.matching.voting import vote_for_poses
-from part_assembly_ros.synthetic.fractures.breaking import broken_object
+from part_assembly_ros.synthetic.fractures.breaking import Recipe, break_object, broken_object
+
+
+def prepare(clouds):
+    return prepare_with(clouds, shipped())
 
 
 def ball(count, rng):
@@ -67,7 +73,7 @@ def test_the_rim_of_a_bowl_is_found_to_a_fraction_of_a_spacing():
 
 def test_turning_a_patch_leaves_its_signature_and_turns_its_bearings():
     scan = prepare(broken_object(0, "stone", 3, points=4000)).pieces[0]
-    rows, network = np.arange(20), weights.load("descriptor", weights.FRAGMENTS) | CONSTANTS
+    rows, network = np.arange(20), shipped().descriptor | CONSTANTS
     frames = steady_frames(scan, rows)
     (_, signatures, bearings), (_, again, turned) = (
         forward(network, patches(scan, rows, axes, 0.0)) for axes in (frames, yaw(np.pi) @ frames)
@@ -135,24 +141,23 @@ def test_two_equally_good_joins_share_the_chance_and_the_weakest_link_counts():
     assert chances_from(2, search.links, chances, 3)[1] == pytest.approx(1 / (1 + np.exp(-9)))
 
 
-def test_weights_of_another_version_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(weights, "VERSION", "0")
-    weights.save("judge", {"x": np.ones(2)}, tmp_path)
-    monkeypatch.undo()
-    with pytest.raises(InputError, match="has version 0"):
-        weights.load("judge", tmp_path)
+def test_weights_for_other_inputs_are_refused(tmp_path):
+    weights = shipped().weights
+    replace(weights, facts=weights.facts | {"inputs": 0}).write(tmp_path / "old.safetensors")
+    with pytest.raises(InputError, match="inputs of version 0"):
+        read_weights(tmp_path / "old.safetensors")
 
 
-def test_refitting_gives_weights_of_the_shipped_shapes(tmp_path):
-    from part_assembly_ros.synthetic.fractures.breaking import Recipe, break_object
-    from part_assembly_ros.training.fit_matching import MODELS, fit
+@pytest.mark.parametrize("model", ["polish", "descriptor", "classifier", "confidence"])
+def test_refitting_replaces_one_model_and_keeps_the_others(tmp_path, model):
+    from part_assembly_ros.training.fit_matching import fit
 
     def source(number):
         return break_object(Recipe("stone", 4, 5000), np.random.default_rng(number))
 
-    for model in MODELS:
-        fit(model, range(7, 9), 2, tmp_path / "own", source)
-        fitted, shipped = weights.load(model, tmp_path / "own"), weights.load(model, weights.FRAGMENTS)
-        assert {name: value.shape for name, value in fitted.items()} == {n: v.shape for n, v in shipped.items()}
-        assert all(np.isfinite(value).all() for value in fitted.values())
-        weights.save(model, shipped, tmp_path / "own")  # two steps teach too little to fit the next model on
+    fit(model, range(7, 9), 2, tmp_path / "own.safetensors", FRAGMENTS, source)
+    fitted, before = read_weights(tmp_path / "own.safetensors").tensors, shipped().weights.tensors
+    assert {name: value.shape for name, value in fitted.items()} == {name: v.shape for name, v in before.items()}
+    assert all(np.isfinite(value).all() for value in fitted.values())
+    changed = {tuple(name.split(".")[:2]) for name in fitted if not np.array_equal(fitted[name], before[name])}
+    assert changed - {(FRAGMENTS, "scaling")} == {(FRAGMENTS, model)}

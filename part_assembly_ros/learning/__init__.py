@@ -1,1 +1,1 @@
-"""What the learned methods share: the device, the weights file, layers and the pose model."""
+"""What the learned methods share: the device, the weights file, the calibrator, layers and the pose model."""

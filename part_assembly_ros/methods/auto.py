@@ -8,6 +8,7 @@ from statistics import fmean
 
 from ..categories import MOST_PARTS, PRIORS, category_named
 from ..io.paths import resolve
+from ..learning.weights import Weights
 from ..plan import SURE
 from ..preparation.scene import Scene
 from ..settings import GUESSING, Settings
@@ -22,6 +23,8 @@ class Auto:
     """Tries each candidate in turn until one convinces. A later one is not even loaded unless it is needed."""
 
     def __init__(self, settings: Settings) -> None:
+        if settings.reference and settings.weights and kind_of_weights(settings) != "reference":
+            settings = replace(settings, weights="")  # they are for the method that runs where there is no reference
         self.names, self.method = candidates(settings), cache(partial(create, settings=settings))
         self.method(self.names[0])
 
@@ -61,13 +64,17 @@ def convinces(proposal: Proposal) -> bool:
     return sure >= max(2, min(len(confidences) / 2, NO_COINCIDENCE))
 
 
+def kind_of_weights(settings: Settings) -> str:
+    return Weights.read(
+        resolve(settings.weights), "matching", *GUESSING, *["reference"] * bool(settings.reference)
+    ).kind
+
+
 def candidates(settings: Settings) -> list[str]:
     if settings.reference:
         return ["reference"]
     if settings.weights:
-        from ..learning.weights import Weights
-
-        return [Weights.read(resolve(settings.weights), "pose_diffusion", "zero_shot").kind]
+        return [kind_of_weights(settings)]
     if not settings.category:
         return ["matching", "pose_diffusion"]
     if category_named(settings.category):

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
-import torch
-from torch.nn import functional
 from tqdm import tqdm
 
 from ..evaluation.metrics import judge
 from ..evaluation.scrambling import LEVELS, scrambling
 from ..geometry.rigid import moved
 from ..geometry.surface import Surface
-from ..learning.pose_model.confidence import Confidence
+from ..learning.calibration import Calibrator, reliability
 from ..preparation.scene import Scene
 
 # From a category, a start and a scene, to each part's motion and cues.
@@ -25,13 +23,13 @@ RESTRAINT = 6.0  # the weight, in parts, of staying near the confidence that it 
 
 
 def calibrate(
-    confidence: Confidence,
+    confidence: Calibrator,
     solve: Solver,
     objects: Iterator[tuple[str, list[np.ndarray]]],
     count: int,
     seed: int,
     unique: bool = False,
-) -> None:
+) -> Calibrator:
     """With `unique`, as for broken pieces, each part has one right pose, and none starts near it."""
     rng, cues, rights = np.random.default_rng(seed), [], []
     for category, clouds in tqdm(islice(objects, count), "calibrating", count, unit="object", disable=None):
@@ -50,7 +48,9 @@ def calibrate(
         cues.append(found)
         rights.append(right & (right.sum() > 1))  # a part that is right by itself says nothing
     if cues:
-        fit_confidence(confidence, np.vstack(cues), np.concatenate(rights))
+        confidence = confidence.fit(np.vstack(cues), np.concatenate(rights), RESTRAINT)
+        print(*reliability(confidence.chances(np.vstack(cues)), np.concatenate(rights)), sep="\n")
+    return confidence
 
 
 def unrelated_things(clouds: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
@@ -60,26 +60,11 @@ def unrelated_things(clouds: list[np.ndarray], rng: np.random.Generator) -> list
         return [clouds[i] * np.exp(rng.normal(0, 0.3)) for i in rng.permutation(len(clouds))[:count]]
     things = []
     for _ in range(count):
-        ways = rng.normal(size=(1000, 3))
+        directions = rng.normal(size=(1000, 3))
         power, upright = rng.choice([2, 30]), rng.choice([2, 30])
-        across = (np.abs(ways[:, :2]) ** power).sum(1) ** (1 / power)
-        points = ways / ((across**upright + np.abs(ways[:, 2]) ** upright) ** (1 / upright))[:, None]
+        across = (np.abs(directions[:, :2]) ** power).sum(1) ** (1 / power)
+        points = directions / ((across**upright + np.abs(directions[:, 2]) ** upright) ** (1 / upright))[:, None]
         if rng.random() < 0.5:
             points = points[points @ rng.normal(size=3) > -0.2]
         things.append(points * np.exp(rng.normal(0, 0.45, 3)))
     return things
-
-
-def fit_confidence(confidence: Confidence, cues: np.ndarray, rights: np.ndarray) -> None:
-    inputs, labels = torch.tensor(cues).float(), torch.tensor(rights).float()
-    before = [weight.detach().clone() for weight in confidence.parameters()]
-    optimiser = torch.optim.Adam(confidence.parameters(), 0.02)
-    for _ in range(600):
-        optimiser.zero_grad()
-        drift = sum((weight - old).square().sum() for weight, old in zip(confidence.parameters(), before))
-        (
-            functional.binary_cross_entropy_with_logits(confidence(inputs), labels) + RESTRAINT * drift / len(labels)
-        ).backward()
-        optimiser.step()
-    sure = np.array(confidence.chances(cues)) >= 0.5
-    print(f"calibrated on {len(rights)} parts; sure of {sure.sum()}, of which {rights[sure].sum()} are right")

@@ -1,6 +1,6 @@
-"""Fit the confidence of seats in an unlabelled shape, and print it as WEIGHTS of methods/reference/trust.py.
+"""Fit the confidence of poses in an unlabelled shape, and write it as a weights file.
 
-python -m part_assembly_ros.training.fit_reference [--trials N] [FOLDER of CAD assemblies]
+python -m part_assembly_ros.training.fit_reference [--trials N] [--out FILE] [FOLDER of CAD assemblies]
 """
 
 from __future__ import annotations
@@ -9,19 +9,19 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 from tqdm import trange
 
 from ..geometry.surface import Surface
-from ..methods.reference.shape.confidence import evidence
+from ..learning.calibration import Calibrator, reliability
+from ..learning.weights import Weights
+from ..methods.reference.shape.confidence import SHIPPED_FILE, evidence
 from ..methods.reference.shape.cover import Cover
 from ..methods.reference.shape.places import Shape
 from ..registration.observation import observe_part
 from ..synthetic.kits import RIGHT, Kit, generated_kit, observe, read_kit
 
 SHAPE_POINTS = 20_000
-DECAY = 0.02  # on the squared weights: keeps evidence that seldom varies from being over-trusted
+RESTRAINT = 0.02  # on the squared weights: keeps evidence that seldom varies from being over-trusted
 
 
 def trial(kit: Kit, rng: np.random.Generator) -> list[tuple[dict[str, float], bool]]:
@@ -37,19 +37,11 @@ def trial(kit: Kit, rng: np.random.Generator) -> list[tuple[dict[str, float], bo
     return [(evidence(cover, row), row in own and errors[members[row]] < RIGHT) for row in cover.places]
 
 
-def logistic_fit(features: np.ndarray, right: np.ndarray) -> np.ndarray:
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = features @ weights
-        value = np.logaddexp(0, np.where(right, -odds, odds)).sum() + DECAY * weights @ weights
-        return value, (expit(odds) - right) @ features + 2 * DECAY * weights
-
-    return minimize(loss, np.zeros(features.shape[1]), jac=True).x
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="assemblies for two trials in three")
     parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--out", type=Path, default=SHIPPED_FILE, help="the weights file (default: the shipped one)")
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
     real = [read_kit(path) for path in sorted(arguments.folder.iterdir())] if arguments.folder else []
@@ -57,12 +49,9 @@ def main() -> None:
     for number in trange(arguments.trials):
         rows += trial(real[rng.integers(len(real))] if real and number % 3 else generated_kit(rng), rng)
     features, right = np.array([list(row.values()) for row, _ in rows]), np.array([answer for _, answer in rows])
-    weights = logistic_fit(features, right)
-    print("WEIGHTS =", {name: round(float(weight), 2) for name, weight in zip(rows[0][0], weights)})
-    chances = expit(features @ weights)
-    for low, high in (0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 0.95), (0.95, 1):
-        if (band := (chances > low) & (chances <= high)).any():
-            print(f"confidence {low} to {high}: {band.sum()} seats, {right[band].mean():.0%} right")
+    calibrator = Calibrator.prior(np.zeros(features.shape[1])).fit(features, right, RESTRAINT)
+    print(*reliability(calibrator.chances(features), right), sep="\n")
+    Weights.of("reference", {"confidence": calibrator.tensors}).write(arguments.out)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The training loop of every network: a time budget, a moving average of the weights, and checkpoints."""
+"""The training loop of every network: a budget of time or steps, a moving average of the weights, and checkpoints."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
-from ..learning.weights import Weights, has_bfloat16
+from ..learning.devices import has_bfloat16
+from ..learning.weights import Weights, arrays_of
 from .optimiser import Optimiser
 
 WARM_UP_STEPS = 60
@@ -30,7 +31,14 @@ class Task(nn.Module):
 
     def validate(self, network: Any) -> dict[str, float]:
         """Losses on objects that were held out, under the same noise each time."""
-        raise NotImplementedError
+        return {}
+
+    def optimiser(self) -> Optimiser:
+        """Muon takes the matrices of the network's `blocks`."""
+        named = self.network.named_parameters()
+        return Optimiser(
+            self.network, [weight for name, weight in named if name.startswith("blocks") and weight.ndim == 2]
+        )
 
 
 @dataclass(frozen=True)
@@ -38,16 +46,22 @@ class Effort:
     steps: int = 0
     seconds: float = 0.0
 
+    def share_of(self, budget: Effort) -> float:
+        """A budget is counted in steps if it has any, and else in seconds."""
+        if budget.steps:
+            return self.steps / budget.steps
+        return self.seconds / budget.seconds if budget.seconds else 1.0
+
 
 def rank() -> int:
     """This process's number under torchrun."""
     return int(os.environ.get("RANK", 0))
 
 
-def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tuple[Any, Effort]:
-    """The averaged network, after `minutes` of training in all, counting those already in the checkpoint."""
+def train(task: Task, budget: Effort, checkpoint: Path, pace: float = 1.0) -> tuple[Any, Effort]:
+    """The averaged network, once the budget is spent, counting what the checkpoint has had."""
     network, device = task.network, next(task.parameters()).device
-    average, optimiser = copy.deepcopy(network).eval().requires_grad_(False), Optimiser(network)
+    average, optimiser = copy.deepcopy(network).eval().requires_grad_(False), task.optimiser()
     effort = restore(checkpoint, task, average, optimiser) if checkpoint.exists() else Effort()
     if device.type == "cuda":
         for block in network.blocks:
@@ -63,34 +77,39 @@ def train(task: Task, minutes: float, checkpoint: Path, pace: float = 1.0) -> tu
             atexit.register(distributed.destroy_process_group)
         stepper = nn.parallel.DistributedDataParallel(task, broadcast_buffers=False)
 
-    budget, weights, averaged = 60 * minutes, list(network.parameters()), list(average.parameters())
-    bar = tqdm(total=round(budget), initial=int(effort.seconds), unit="s", disable=rank() > 0 or None)
-    saved, losses, clock = effort.seconds, [], None
-    while effort.seconds < budget:
+    weights, averaged = list(network.parameters()), list(average.parameters())
+    bar = tqdm(total=100, initial=int(100 * effort.share_of(budget)), unit="%", disable=rank() > 0 or None)
+    saved, losses, clock = effort, [], None
+    while (spent := effort.share_of(budget)) < 1:
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             loss = stepper()
         task.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(weights, 1.0)
-        left = (1 - effort.seconds / budget) / COOL_DOWN
+        left = (1 - spent) / COOL_DOWN
         optimiser.step(pace * min(1, (effort.steps + 1) / WARM_UP_STEPS, left + 0.01))
         with torch.no_grad():
             torch._foreach_lerp_(averaged, weights, max(0.002, 20 / (effort.steps + 20)))
         losses.append(loss.detach())
         now = time.monotonic()  # the first step compiles, and does not count
         effort, clock = Effort(effort.steps + 1, agreed(effort.seconds + now - (clock or now), device)), now
-        bar.update(min(round(budget), int(effort.seconds)) - bar.n)
-        due = min(saved + max(budget / CHECKPOINTS, SHORTEST_UNSAVED), saved + LONGEST_UNSAVED, budget)
-        if effort.seconds >= due and rank() == 0:
+        bar.update(min(100, int(100 * effort.share_of(budget))) - bar.n)
+        if checkpoint_due(effort, saved, budget) and rank() == 0:
             with torch.no_grad():
                 figures = {"loss": torch.stack(losses).mean().item(), **task.validate(average)}
             save(checkpoint, task, average, optimiser, effort)
             bar.write(
                 f"{effort.seconds:.0f} s, step {effort.steps}: " + ", ".join(f"{k} {v:.4f}" for k, v in figures.items())
             )
-            saved, losses = effort.seconds, []
+            saved, losses = effort, []
     bar.close()
     return average, effort
+
+
+def checkpoint_due(effort: Effort, saved: Effort, budget: Effort) -> bool:
+    unsaved, spent = effort.seconds - saved.seconds, effort.share_of(budget)
+    in_turn = spent - saved.share_of(budget) >= 1 / CHECKPOINTS and unsaved >= SHORTEST_UNSAVED
+    return in_turn or unsaved >= LONGEST_UNSAVED or spent >= 1
 
 
 def agreed(seconds: float, device: torch.device) -> float:
@@ -106,7 +125,7 @@ def save(path: Path, task: Task, average: nn.Module, optimiser: Optimiser, effor
     tensors: dict[str, Tensor] = optimiser.state()
     for prefix, network in ("network", task.network), ("average", average):
         tensors |= {f"{prefix}.{name}": value for name, value in network.state_dict().items()}
-    Weights("checkpoint", tensors, {"effort": vars(effort)}).write(path)
+    Weights("checkpoint", arrays_of(tensors), {"effort": vars(effort)}).write(path)
 
 
 def restore(path: Path, task: Task, average: nn.Module, optimiser: Optimiser) -> Effort:

@@ -5,20 +5,19 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from ..learning.weights import has_bfloat16
+from ..learning.devices import has_bfloat16
+from ..learning.weights import Arrays
 
 MUON_RATE, ADAM_RATE, MOMENTUM, DECAY = 0.008, 0.002, 0.95, 0.03
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, matrices: list[Tensor], decay: float = DECAY) -> None:
+        """`matrices` are those of the network's weights that Muon takes; each may be a batch of matrices."""
+        self.decay, self.rest = decay, [weight for weight in network.parameters() if weight not in set(matrices)]
         self.stacks: dict[str, list[Tensor]] = {}  # matrices of one shape are orthogonalised in one batch
-        self.rest = []
-        for name, weight in network.named_parameters():
-            if name.startswith("blocks") and weight.ndim == 2:
-                self.stacks.setdefault("x".join(map(str, weight.shape)), []).append(weight)
-            else:
-                self.rest.append(weight)
+        for weight in matrices:
+            self.stacks.setdefault("x".join(map(str, weight.shape)), []).append(weight)
         self.momenta = {shape: torch.zeros_like(torch.stack(weights)) for shape, weights in self.stacks.items()}
         self.adam = torch.optim.AdamW(self.rest, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
@@ -30,8 +29,9 @@ class Optimiser:
         for shape, weights in self.stacks.items():
             gradients = torch.stack([weight.grad for weight in weights])  # type: ignore[misc]
             self.momenta[shape].lerp_(gradients, 1 - MOMENTUM)
-            updates = orthogonalised(gradients.lerp_(self.momenta[shape], MOMENTUM))
-            torch._foreach_mul_(weights, 1 - pace * MUON_RATE * DECAY)
+            ahead = gradients.lerp_(self.momenta[shape], MOMENTUM)
+            updates = orthogonalised(ahead.flatten(end_dim=-3)).view_as(ahead)
+            torch._foreach_mul_(weights, 1 - pace * MUON_RATE * self.decay)
             torch._foreach_add_(weights, list(updates), alpha=-pace * MUON_RATE)
 
     def state(self) -> dict[str, Tensor]:
@@ -39,14 +39,14 @@ class Optimiser:
         moments = {f"adam.{index}.{name}": value for index, own in adam.items() for name, value in own.items()}
         return moments | {f"muon.{shape}": momentum for shape, momentum in self.momenta.items()}
 
-    def restore(self, tensors: dict[str, Tensor]) -> None:
+    def restore(self, tensors: Arrays) -> None:
         for shape, momentum in self.momenta.items():
-            momentum.copy_(tensors[f"muon.{shape}"])
+            momentum.copy_(torch.tensor(tensors[f"muon.{shape}"]))
         state: dict[int, dict[str, Tensor]] = {}
         for key, value in tensors.items():
             if key.startswith("adam."):
                 _, index, name = key.split(".")
-                state.setdefault(int(index), {})[name] = value
+                state.setdefault(int(index), {})[name] = torch.tensor(value)
         self.adam.load_state_dict({"state": state, "param_groups": self.adam.state_dict()["param_groups"]})
 
 

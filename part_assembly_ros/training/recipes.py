@@ -15,10 +15,12 @@ import torch
 
 from ..errors import InputError
 from ..geometry.surface import Surface
-from ..learning.pose_model.confidence import Confidence
+from ..learning.calibration import Calibrator
+from ..learning.devices import device_of
+from ..learning.pose_model.confidence import untrained_confidence
 from ..learning.pose_model.kit import Kit
 from ..learning.pose_model.network import PoseNetwork
-from ..learning.weights import Weights, device_of
+from ..learning.weights import Weights
 from ..methods.pose_diffusion.anchored import AnchoredDiffusion
 from ..methods.pose_diffusion.method import PoseDiffusion
 from ..methods.zero_shot.method import ZeroShot
@@ -94,7 +96,12 @@ class Job:
         supply = RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds)
         try:
             task = kind(network, supply, checks, 0.35 if name == "poses" else 0.65, self.upright)
-            return train(task, share * self.minutes, self.checkpoint(name), self.pace or (0.6 if self.base else 1))
+            return train(
+                task,
+                Effort(seconds=60 * share * self.minutes),
+                self.checkpoint(name),
+                self.pace or (0.6 if self.base else 1),
+            )
         finally:
             supply.close()
 
@@ -105,14 +112,14 @@ class Job:
         if rank() > 0:
             return
         base = Weights.read(self.base, kind) if self.base else None
-        confidence = base.network("confidence", Confidence) if base else Confidence()
-        networks = {name: network for name, (network, _) in trained.items()} | {"confidence": confidence}
+        confidence = Calibrator(base.arrays("confidence")) if base else untrained_confidence()
+        networks = {name: network for name, (network, _) in trained.items()} | {"confidence": confidence.tensors}
         runs = [*(base.facts["runs"] if base else []), {name: vars(effort) for name, (_, effort) in trained.items()}]
         weights = Weights.of(kind, networks, runs=runs, **facts)
         solver = cache(
             lambda category, start: method(Settings(category=category, start=start, device=self.device), weights)
         )
-        calibrate(
+        confidence = calibrate(
             confidence,
             lambda *given: solver(*given[:2]).solve(given[2]),
             trials,
@@ -120,7 +127,7 @@ class Job:
             self.seed,
             "anchored" in facts,
         )
-        Weights.of(kind, networks, runs=runs, **facts).write(self.out)
+        Weights.of(kind, networks | {"confidence": confidence.tensors}, runs=runs, **facts).write(self.out)
         for name in trained:
             self.checkpoint(name).unlink(missing_ok=True)
         print(f"wrote {self.out}")
@@ -172,7 +179,8 @@ def train_zero_shot(job: Job) -> None:
     network, rng = job.begin("zero_shot", "prior", ShapePrior), np.random.default_rng(job.seed)
     shapes = read_shapes(job.data, job.upright, rng)
     aside = held_out(len(shapes))
-    prior = train(PriorTask(network, shapes[~aside], shapes[aside]), PRIOR_SHARE * job.minutes, job.checkpoint("prior"))
+    budget = Effort(seconds=60 * PRIOR_SHARE * job.minutes)
+    prior = train(PriorTask(network, shapes[~aside], shapes[aside]), budget, job.checkpoint("prior"))
     network = job.begin("zero_shot", "seater", PoseNetwork, **SMALL)
     held = islice(Cuts(shapes[aside]).kits(rng), min(2 * aside.sum(), 400))
     initial_poses = job.train_poses("seater", network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)

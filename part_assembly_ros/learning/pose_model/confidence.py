@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from ..layers import perceptron
+from ..calibration import Calibrator
 from .assembly import Answer
 from .consensus import MIRROR, radius_of, squared_distances, swappable
 from .kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
@@ -15,22 +13,9 @@ NEAR = np.array([0.02, 0.04, 0.08, 0.16])  # radii: the distances at which sampl
 CUES = 31
 
 
-class Confidence(nn.Module):
-    def __init__(self, hidden: int = 24) -> None:
-        super().__init__()
-        self.design = {"hidden": hidden}
-        self.direct, self.curved = nn.Linear(CUES, 1), perceptron(CUES, hidden, 1)
-        for weight in [*self.direct.parameters(), *self.curved[2].parameters()]:
-            nn.init.zeros_(weight)
-        nn.init.constant_(self.direct.bias, -3)  # until it has been fitted, it trusts nothing
-
-    def forward(self, cues: Tensor) -> Tensor:
-        """(N,) logits."""
-        return (self.direct(cues) + self.curved(cues))[:, 0]
-
-    @torch.no_grad()
-    def chances(self, cues: np.ndarray) -> list[float]:
-        return self(torch.tensor(cues).float()).sigmoid().tolist()
+def untrained_confidence() -> Calibrator:
+    """Until it has been fitted, it trusts nothing."""
+    return Calibrator.prior(np.zeros(CUES), offset=-3, hidden=24)
 
 
 def cues_of(answer: Answer, kit: Kit, flips: np.ndarray) -> np.ndarray:

@@ -12,8 +12,3 @@ def opinions(weights: Mapping[str, Any], features: Any) -> Any:
     hidden = (inputs @ weights["first"] + weights["first_bias"]).clip(min=0)
     hidden = (hidden @ weights["second"] + weights["second_bias"]).clip(min=0)
     return (hidden @ weights["last"] + inputs @ weights["direct"] + weights["last_bias"])[..., 0]
-
-
-def log_odds(weights: Mapping[str, Any], features: Any) -> Any:
-    slope, offset = weights["calibration"]
-    return slope * opinions(weights, features).mean(0) + offset

@@ -6,8 +6,7 @@ import numpy as np
 
 from ...geometry.rigid import inverse, motion_of, moved
 from ...geometry.workers import in_batches, in_parallel
-from . import weights
-from .classifier import log_odds
+from .classifier import opinions
 from .correspondences import SHORTLIST, Correspondences, find_correspondences
 from .descriptor import CONSTANTS, describe
 from .evidence import SUMS, contact_centres, edge_shares, examine, features
@@ -30,7 +29,7 @@ class Cracks:
     """The `Fitter` for fragments."""
 
     def __init__(self, scans: Scans) -> None:
-        network = weights.load("descriptor", scans.models) | {k: v.astype(np.float32) for k, v in CONSTANTS.items()}
+        network = scans.models.descriptor | {k: v.astype(np.float32) for k, v in CONSTANTS.items()}
         described = in_parallel(lambda scan: describe(scan, scans.noise, network), scans.pieces)
         pieces = fragments_of(scans.pieces, described)
         self.models, self.noise, self.signatures = scans.models, scans.noise, pieces.signatures
@@ -116,7 +115,7 @@ class Cracks:
         return [Join(a, b, *rest) for (a, b), *rest in zip(pairs.tolist(), *columns)]
 
     def odds(self, evidence: np.ndarray) -> np.ndarray:
-        return log_odds(weights.load("judge", self.models), evidence)
+        return self.models.scaling.log_odds(opinions(self.models.classifier, evidence).mean(0)[:, None])
 
     def tighten(self, layout: Layout, members: np.ndarray) -> None:
         pairs = near_pairs(layout, self.pieces.balls)

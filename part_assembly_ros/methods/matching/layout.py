@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from ...geometry.rigid import inverse, moved
+from .models import Models
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def ends(joins: list[Join]) -> tuple[np.ndarray, np.ndarray]:
 class Fitter(Protocol):
     """What the search needs to know about one kind of piece."""
 
-    models: Path  # the set of weights that it judges by
+    models: Models
     sizes: np.ndarray  # (P,) areas
     landmarks: np.ndarray  # (P, 6, 3) points that span each piece, by which poses are compared
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
-from . import weights
+from .models import Models
 
 FAINT, PLAIN = -7.0, 8.0  # log odds beyond which more makes no difference
 
@@ -39,9 +37,9 @@ class Link:
         return np.r_[plain * (1 - self.by_edges), plain * self.by_edges]
 
 
-def confidences(links: Sequence[Link], models: Path) -> np.ndarray:
+def confidences(links: Sequence[Link], models: Models) -> np.ndarray:
     """Each link's chance to be right. A modest fit counts for more where nothing else came near it."""
-    return expit(np.array([link.cues @ weights.load("confidence", models)["cues"] for link in links]))
+    return np.array(models.confidence.chances(np.array([link.cues for link in links])) if links else [])
 
 
 def groups_of(links: Sequence[Link], pieces: int) -> np.ndarray:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
 from ...errors import InputError
+from ...io.paths import resolve
 from ...plan import SURE
 from ...preparation.scene import Scene
 from ...preparation.views import View
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
-from . import weights
 from .cracks import Cracks
 from .links import groups_of
-from .report import NAME, proposal_of, sure_links
+from .models import FRAGMENTS, NAME, PATCHES, SHIPPED_FILE, Models, read_weights
+from .report import proposal_of, sure_links
 from .scans import Scans, prepare
 from .search import Search
 
@@ -35,7 +34,8 @@ ONE_VIEW = "it is seen from one side only, and matching needs scans from all sid
 
 class Matching:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, weights = settings, read_weights(resolve(settings.weights or SHIPPED_FILE))
+        self.fragments, self.patches = Models(weights, FRAGMENTS), Models(weights, PATCHES)
 
     def warm_up(self) -> None:
         """Mend a small tile, which calls on every kernel."""
@@ -62,10 +62,10 @@ class Matching:
         if scene.view is View.CAMERA:
             return Proposal(NAME, refusal)
         one_layer = scene.view is View.SHEETS
-        first = start_search(clouds, weights.PATCHES if one_layer else weights.FRAGMENTS, ZOOMS[0])
+        first = start_search(clouds, self.patches if one_layer else self.fragments, ZOOMS[0])
         best = None
         if not one_layer and first[1].edge_share() > BY_RIMS:
-            best = self.finish_search(scene, *start_search(clouds, weights.PATCHES, ZOOMS[0]))
+            best = self.finish_search(scene, *start_search(clouds, self.patches, ZOOMS[0]))
         if not best or best[0] < MOSTLY:  # sherds whose cracks went unscanned also meet by their edges alone
             found = self.finish_search(scene, *first)
             best = found if not best or found[0] > best[0] + 1 - NEARLY_ALL else best
@@ -97,7 +97,7 @@ def unresolved(scene: Scene, scans: Scans) -> float:
 
 
 def start_search(
-    clouds: list[np.ndarray], models: Path, zoom: float, earlier: tuple[Scans, Search] | None = None
+    clouds: list[np.ndarray], models: Models, zoom: float, earlier: tuple[Scans, Search] | None = None
 ) -> tuple[Scans, Search]:
     """A search that has had its first look at the joins."""
     scans = prepare(clouds, models, zoom)

@@ -8,10 +8,10 @@ from ...plan import SURE, Basis
 from ...preparation.scene import Scene
 from ..protocol import PoseEstimate, Proposal
 from .links import Link, chances_from, confidences, groups_of
+from .models import NAME
 from .scans import Scans
 from .search import Search
 
-NAME = "matching"
 ALONE = "it fits no other part"
 
 

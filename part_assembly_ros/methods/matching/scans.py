@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ...geometry.rigid import carrying, inverse, moved
 from ...geometry.surface import Surface
 from ...geometry.thinning import cell_means, spread_out
 from ...geometry.workers import in_parallel
-from . import weights
+from .models import Models
 from .polish import Draft, Polished, polished
 
 POINTS_IN_ALL = 42_000  # the spacing is widened until there are no more than this,
@@ -62,7 +61,7 @@ class Scans:
     pieces: list[Scan]
     spacing: float  # metres
     noise: float  # spacings
-    models: Path  # the set that polished them, and is to judge them
+    models: Models  # the set that polished them, and is to judge them
 
     def surface(self, piece: int, seen: Surface) -> Surface:
         """The polished samples in the box of the piece as it was `seen`, in metres."""
@@ -83,12 +82,12 @@ class Surfaces:
     noise: float
 
 
-def prepare(clouds: Sequence[np.ndarray], models: Path = weights.FRAGMENTS, zoom: float = 1.0) -> Scans:
+def prepare(clouds: Sequence[np.ndarray], models: Models, zoom: float = 1.0) -> Scans:
     """With a zoom above 1, the spacing is taken as that much finer than it is, and fewer points are merged."""
-    surfaces, polisher = surfaces_of(clouds, zoom), weights.load("polish", models)
+    surfaces = surfaces_of(clouds, zoom)
 
     def work(i: int) -> Scan:
-        return scan_of(surfaces.pieces[i], surfaces.frames[i], surfaces.noise, polisher)
+        return scan_of(surfaces.pieces[i], surfaces.frames[i], surfaces.noise, models.polish)
 
     return Scans(in_parallel(work, range(len(clouds))), surfaces.spacing, surfaces.noise, models)
 

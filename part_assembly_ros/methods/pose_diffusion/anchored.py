@@ -11,14 +11,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.rigid import inverse, moved
+from ...learning.calibration import Calibrator
+from ...learning.devices import device_of
 from ...learning.pose_model.assembly import Answer, by_size, motions_to
-from ...learning.pose_model.confidence import Confidence, cues_of
+from ...learning.pose_model.confidence import cues_of
 from ...learning.pose_model.consensus import Layout, consensus
 from ...learning.pose_model.flow import Path
 from ...learning.pose_model.kit import Kit
 from ...learning.pose_model.network import PoseNetwork
 from ...learning.pose_model.sampler import Sampler
-from ...learning.weights import Weights, device_of
+from ...learning.weights import Weights
 from ...plan import SURE, Basis
 from ...preparation.scene import Scene
 from ...settings import Settings
@@ -32,8 +34,8 @@ PLAUSIBLE = 0.15  # of the diagonal: a doubtful fit is kept if it is this near t
 
 class AnchoredDiffusion:
     def __init__(self, settings: Settings, weights: Weights, path: Path | None = None) -> None:
-        self.settings, self.matching, self.path = settings, Matching(settings), path
-        self.confidence = weights.network("confidence", Confidence)
+        self.settings, self.matching, self.path = settings, Matching(replace(settings, weights="")), path
+        self.confidence = Calibrator(weights.arrays("confidence"))
         self.network = weights.network("poses", PoseNetwork).to(device_of(settings.device))
 
     def warm_up(self) -> None:

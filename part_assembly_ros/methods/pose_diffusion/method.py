@@ -9,12 +9,14 @@ import numpy as np
 from ...categories import FURNITURE, PIECES, WORDS, category_named
 from ...errors import InputError
 from ...io.paths import resolve
+from ...learning.calibration import Calibrator
+from ...learning.devices import device_of
 from ...learning.pose_model.assembly import as_seen, assemble, by_size, motions_to
-from ...learning.pose_model.confidence import Confidence, cues_of
+from ...learning.pose_model.confidence import cues_of
 from ...learning.pose_model.kit import Kit
 from ...learning.pose_model.network import PoseNetwork
 from ...learning.pose_model.sampler import Sampler
-from ...learning.weights import SHIPPED, Weights, device_of
+from ...learning.weights import SHIPPED, Weights
 from ...preparation.scene import Scene
 from ...preparation.views import View
 from ...settings import Settings
@@ -56,7 +58,7 @@ class ByView:
 class PoseDiffusion:
     def __init__(self, settings: Settings, weights: Weights) -> None:
         self.settings = settings
-        self.confidence = weights.network("confidence", Confidence)
+        self.confidence = Calibrator(weights.arrays("confidence"))
         self.network = weights.network("poses", PoseNetwork).to(device_of(settings.device))
         category = category_named(settings.category)
         if settings.category and not category:

@@ -13,13 +13,15 @@ from ...errors import InputError
 from ...geometry.rigid import CUBE_ROTATIONS, FLIPS, motion_of
 from ...geometry.surface import Surface
 from ...io.paths import resolve
+from ...learning.calibration import Calibrator
+from ...learning.devices import device_of
 from ...learning.pose_model.assembly import Answer, as_seen, assemble, by_size, motions_to
-from ...learning.pose_model.confidence import Confidence, cues_of
+from ...learning.pose_model.confidence import cues_of
 from ...learning.pose_model.consensus import Layout, radius_of
 from ...learning.pose_model.kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
 from ...learning.pose_model.network import PoseNetwork
 from ...learning.pose_model.sampler import Sampler
-from ...learning.weights import SHIPPED, Weights, device_of
+from ...learning.weights import SHIPPED, Weights
 from ...preparation.scene import Scene
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
@@ -50,7 +52,7 @@ class ZeroShot:
         self.settings, self.upright, device = settings, weights.facts["upright"], device_of(settings.device)
         self.prior = weights.network("prior", ShapePrior).to(device)
         self.initial_poses = weights.network("seater", PoseNetwork).to(device)
-        self.confidence = weights.network("confidence", Confidence)
+        self.confidence = Calibrator(weights.arrays("confidence"))
 
     def warm_up(self) -> None:
         self.propose(Scene.of(dict(enumerate(np.random.default_rng(0).random((2, 30, 3))))))

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...geometry.rigid import inverse, moved
+from ...learning.calibration import Calibrator, reliability
+from ...learning.weights import Arrays, arrays_of
 from ...methods.matching.classifier import opinions
 from ...methods.matching.layout import Fitter, Join, Layout
 from ...methods.matching.scans import Scans
 from ...methods.matching.search import Search
-from .loop import descend, matrix
+from .task import Tensors, TensorTask, matrix
 
 RIGHT, WRONG = 2.0, 4.0  # spacings of error; a join between the two teaches nothing
 NETWORKS, HIDDEN = 4, (48, 24)
@@ -75,7 +77,7 @@ def table_of(verdicts: Sequence[Verdicts]) -> tuple[np.ndarray, np.ndarray]:
     return evidence[plain], errors[plain] < RIGHT
 
 
-def fit_classifier(verdicts: Sequence[Verdicts], steps: int) -> dict[str, np.ndarray]:
+def fit_classifier(verdicts: Sequence[Verdicts], steps: int, checkpoint: Path) -> Arrays:
     torch.manual_seed(0)
     evidence, right = map(torch.from_numpy, table_of([v for i, v in enumerate(verdicts) if i % HELD_OUT]))
     learnt = {"direct": torch.zeros(NETWORKS, evidence.shape[1], 1)}
@@ -84,27 +86,19 @@ def fit_classifier(verdicts: Sequence[Verdicts], steps: int) -> dict[str, np.nda
         learnt[f"{name}_bias"] = torch.zeros(NETWORKS, 1, outputs)
     weights = {"mean": evidence.mean(0).half().float(), "spread": (evidence.std(0) + 0.01).half().float()}
 
-    def losses_of() -> torch.Tensor:
+    def loss_of(learnt: Tensors) -> torch.Tensor:
         rows = torch.randint(len(right), (NETWORKS, BATCH))
         # Jitter keeps the judge off fine distinctions that only the generator makes.
         jittered = evidence[rows] + JITTER * weights["spread"] * torch.randn(NETWORKS, BATCH, evidence.shape[1])
-        return binary_cross_entropy_with_logits(opinions(weights | learnt, jittered), right[rows].float())
+        return binary_cross_entropy_with_logits(opinions({**weights, **learnt}, jittered), right[rows].float())
 
-    fitted = descend("judge", learnt, losses_of, steps, rate=2e-3, decay=0.4)
-    fitted |= {name: value.numpy() for name, value in weights.items()}
-    return fitted | {"calibration": calibration(fitted, *table_of(verdicts[::HELD_OUT]))}
+    return TensorTask(learnt, loss_of, decay=0.4).fit(steps, checkpoint, pace=0.8) | arrays_of(weights)
 
 
-def calibration(weights: dict[str, np.ndarray], evidence: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Platt's slope and offset, from objects that the networks have not seen."""
-    raw, signs = opinions(weights, evidence).mean(0).astype(float), np.where(right, -1, 1)
-    fit = minimize(lambda line: np.logaddexp(0, signs * (line[0] * raw + line[1])).mean(), [1.0, 0.0])
-    sure = fit.x[0] * raw + fit.x[1] > 0
-    print(
-        f"judge, on {len(right)} held-out joins: log loss {fit.fun:.4f}, "
-        f"precision {right[sure].mean():.3f}, recall {sure[right].mean():.3f}, calibration {fit.x.round(2)}"
-    )
-    return fit.x
+def fit_scaling(classifier: Arrays, verdicts: Sequence[Verdicts]) -> Calibrator:
+    """Platt scaling, on the objects that `fit_classifier` held out."""
+    evidence, right = table_of(verdicts[::HELD_OUT])
+    return fitted(Calibrator.prior([1.0]), opinions(classifier, evidence).mean(0)[:, None], right)
 
 
 def outcomes_of(fitter: Fitter, scans: Scans, objects: np.ndarray, rng: np.random.Generator) -> Verdicts:
@@ -116,11 +110,13 @@ def outcomes_of(fitter: Fitter, scans: Scans, objects: np.ndarray, rng: np.rando
     return Verdicts(np.array([link.cues for link in search.links]), np.array([examiner.error(join) for join in joins]))
 
 
-def fit_confidence(outcomes: Sequence[Verdicts]) -> dict[str, np.ndarray]:
-    """Logistic regression, held loosely to the judge's own margin."""
+def fit_confidence(outcomes: Sequence[Verdicts]) -> Calibrator:
+    """Held loosely to the link's margin."""
     cues, right = table_of(outcomes)
-    signs, margin = np.where(right, -1, 1), np.tile(np.eye(cues.shape[1] // 2)[1], 2)
-    fit = minimize(lambda w: np.logaddexp(0, signs * (cues @ w)).sum() + RESTRAINT * ((w - margin) ** 2).sum(), margin)
-    sure = cues @ fit.x > 0
-    print(f"confidence, on {len(right)} links: {right.sum()} right; sure of {sure.sum()}, {right[sure].sum()} rightly")
-    return {"cues": fit.x}
+    return fitted(Calibrator.prior(np.tile(np.eye(cues.shape[1] // 2)[1], 2)), cues, right)
+
+
+def fitted(prior: Calibrator, cues: np.ndarray, right: np.ndarray) -> Calibrator:
+    calibrator = prior.fit(cues, right, RESTRAINT)
+    print(*reliability(calibrator.chances(cues), right), sep="\n")
+    return calibrator

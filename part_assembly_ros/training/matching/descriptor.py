@@ -12,11 +12,13 @@ from scipy.spatial import cKDTree
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...geometry.rigid import inverse, moved
+from ...learning.weights import Arrays
 from ...methods.matching.descriptor import BEARINGS, CONSTANTS, HARMONICS, LAYERS, SIGNATURE, forward
+from ...methods.matching.models import Models
 from ...methods.matching.patches import CHANNELS, SECTORS, WIDTH, patches, steady_frames
 from ...methods.matching.scans import prepare
 from ...synthetic.fractures.breaking import Broken
-from .loop import Weights, descend, matrix
+from .task import Tensors, TensorTask, matrix
 
 FEATURES, POOLED = 80, 160  # the network's widths
 PAIRS_KEPT, OTHERS_KEPT = 600, 120  # of an object
@@ -38,7 +40,7 @@ class Lesson:
     on_crack: np.ndarray  # (O,)
 
 
-def lessons_of(broken: Broken, rng: np.random.Generator, models: Path) -> list[Lesson]:
+def lessons_of(broken: Broken, rng: np.random.Generator, models: Models) -> list[Lesson]:
     scans = prepare(broken.points, models)
     frames = [steady_frames(scan, np.arange(len(scan.points))) for scan in scans.pieces]
     backs = [inverse(scan.scan_from_observed) for scan in scans.pieces]
@@ -72,7 +74,7 @@ def lessons_of(broken: Broken, rng: np.random.Generator, models: Path) -> list[L
     return lessons
 
 
-def initial_weights() -> Weights:
+def initial_weights() -> Tensors:
     weights = {"pooling": matrix(FEATURES, POOLED), "pooling_bias": torch.zeros(POOLED)}
     weights |= {"signature": matrix(POOLED, SIGNATURE), "bearing": matrix(HARMONICS - 1, FEATURES, BEARINGS)}
     weights |= {"crack": matrix(POOLED, 1, gain=0.1), "crack_bias": torch.zeros(1), "gains": torch.tensor([3.5, 3.0])}
@@ -106,13 +108,11 @@ def batch_of(lessons: Sequence[Lesson], rng: np.random.Generator) -> tuple[torch
     )
 
 
-def loss_of(weights: Weights, batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
+def loss_of(weights: Tensors, outputs: list[torch.Tensor], answers: list[torch.Tensor]) -> torch.Tensor:
     """Three terms: finding the mate by its signature, finding it and its turn, and telling crack from skin."""
-    inputs, places, rotations, on_crack, hands = batch
-    with torch.autocast("cpu", torch.bfloat16):
-        logits, signatures, bearings = forward(weights, inputs)
-    signatures = signatures.float().reshape(OBJECTS, -1, SIGNATURE)
-    bearings = bearings.float().reshape(HARMONICS - 1, 2, OBJECTS, -1, BEARINGS)
+    (logits, signatures, bearings), (places, rotations, on_crack, hands) = outputs, answers
+    signatures = signatures.reshape(OBJECTS, -1, SIGNATURE)
+    bearings = bearings.reshape(HARMONICS - 1, 2, OBJECTS, -1, BEARINGS)
     one, two = slice(PAIRS), slice(PAIRS, 2 * PAIRS)
     alike = signatures[:, one] @ (signatures[:, two] * weights["signature_signs"]).mT
     (c, s), (d, t) = bearings[:, :, :, one].unbind(1), (bearings[:, :, :, two] * weights["bearing_signs"]).unbind(1)
@@ -131,12 +131,18 @@ def loss_of(weights: Weights, batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
     def contrast(right: torch.Tensor, wrong: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.softplus(torch.stack([wrong.logsumexp(1), wrong.logsumexp(2)]) - right).mean()
 
-    crack = binary_cross_entropy_with_logits(logits.float().reshape(OBJECTS, -1)[:, 2 * PAIRS :], on_crack)
-    return torch.stack([contrast(own, rivals), contrast(own_turned, rivals_turned), crack])
+    crack = binary_cross_entropy_with_logits(logits.reshape(OBJECTS, -1)[:, 2 * PAIRS :], on_crack)
+    return contrast(own, rivals) + contrast(own_turned, rivals_turned) + crack
 
 
-def fit_descriptor(lessons: Sequence[Lesson], steps: int) -> dict[str, np.ndarray]:
+def fit_descriptor(lessons: Sequence[Lesson], steps: int, checkpoint: Path) -> Arrays:
     torch.manual_seed(0)
-    rng, learnt = np.random.default_rng(0), initial_weights()
-    weights = learnt | {name: torch.tensor(value, dtype=torch.float32) for name, value in CONSTANTS.items()}
-    return descend("descriptor", learnt, lambda: loss_of(weights, batch_of(lessons, rng)), steps, rate=3e-3, decay=0.04)
+    rng, constants = np.random.default_rng(0), {name: torch.tensor(value).float() for name, value in CONSTANTS.items()}
+
+    def batch_loss(learnt: Tensors) -> torch.Tensor:
+        weights, (inputs, *answers) = {**learnt, **constants}, batch_of(lessons, rng)
+        outputs = [output.float() for output in forward(weights, inputs)]
+        with torch.autocast("cpu", enabled=False):  # rivals differ by less than bfloat16 resolves
+            return loss_of(weights, outputs, answers)
+
+    return TensorTask(initial_weights(), batch_loss, decay=0.04).fit(steps, checkpoint, pace=1.2)

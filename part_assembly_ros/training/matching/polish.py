@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from scipy.spatial import cKDTree
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from ...geometry.rigid import moved
+from ...learning.weights import Arrays
 from ...methods.matching.polish import (
     CRACK,
     EDGE,
@@ -25,7 +27,7 @@ from ...methods.matching.polish import (
 )
 from ...methods.matching.scans import draft_of, surfaces_of
 from ...synthetic.fractures.breaking import Broken
-from .loop import descend, matrix
+from .task import Tensors, TensorTask, matrix
 
 FEATURES, POOLED = 48, 80  # the network's widths
 KEPT = 240  # samples of a piece
@@ -59,7 +61,7 @@ def examples_of(broken: Broken, rng: np.random.Generator) -> tuple[np.ndarray, n
     return np.concatenate(inputs), np.concatenate(answers).astype(np.float32)
 
 
-def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str, np.ndarray]:
+def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int, checkpoint: Path) -> Arrays:
     torch.manual_seed(0)
     inputs, answers = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*examples))
     weights = {name: matrix(FEATURES, FEATURES, gain=0.8) for name in ("around", "own", "second")}
@@ -72,10 +74,9 @@ def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int) ->
     weights |= {f"{name}_bias": torch.zeros(weights[name].shape[1]) for name in ("first", "second", "pooled", "deep")}
     weights["last_bias"] = torch.eye(OUTPUTS)[2].clone()  # to begin with, the quadric's normal
 
-    def losses_of() -> torch.Tensor:
+    def loss_of(weights: Tensors) -> torch.Tensor:
         rows = torch.randint(len(inputs), (BATCH,))
-        with torch.autocast("cpu", torch.bfloat16):
-            outputs = forward(weights, inputs[rows].swapaxes(0, 1).contiguous().float())
+        outputs = forward(weights, inputs[rows].swapaxes(0, 1).contiguous().float())
         outputs, truth = outputs.float(), answers[rows]
         cosine, outward = ((normalize(outputs[:, part]) * truth[:, part]).sum(1) for part in (NORMAL, OUTWARD))
         # Errors are not squared, so that a crease takes one side and no blend.
@@ -84,6 +85,6 @@ def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int) ->
         edge = truth[:, TRUST] * ((2.01 - 2 * outward).sqrt() + misses[:, 1])
         labels = torch.stack([truth[:, CRACK], truth[:, EDGE], (cosine > RIGHT).float()], 1)
         kinds = binary_cross_entropy_with_logits(outputs[:, [CRACK, EDGE, TRUST]], labels, reduction="none").mean(0)
-        return torch.stack([surface.mean(), edge.mean(), *(kinds * torch.tensor([0.5, 0.8, 0.1]))])
+        return surface.mean() + edge.mean() + (kinds * torch.tensor([0.5, 0.8, 0.1])).sum()
 
-    return descend("polish", weights, losses_of, steps, rate=4e-3, decay=0.01)
+    return TensorTask(weights, loss_of, decay=0.01).fit(steps, checkpoint, pace=1.5)

@@ -1,38 +1,30 @@
 """The chance that a part's place in an unlabelled shape is right.
 
-`python -m part_assembly_ros.training.fit_reference` fits WEIGHTS.
+`python -m part_assembly_ros.training.fit_reference` fits the calibrator.
 """
 
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import expit
 
 from ....geometry.rigid import moved
+from ....io.paths import PathLike, resolve
+from ....learning.calibration import Calibrator
+from ....learning.weights import SHIPPED, Weights
 from ....registration.initial_poses import apart
 from .cover import HOPELESS, Cover, cost
 from .places import FAR, Place
 
+SHIPPED_FILE = SHIPPED / "reference.safetensors"
 ELSEWHERE = 0.03  # of the shape's diagonal: a place this far from the chosen one is another answer
 CLEAR_LEAD = 0.5  # share of a part's points, beyond which a larger lead says no more
-WEIGHTS = {
-    "bias": 5.64,
-    "gap": -3.61,
-    "buried": -12.08,
-    "shared": -2.99,
-    "loose ends": -0.79,
-    "lead": 3.26,
-    "uncovered": -4.2,
-    "points": 0.79,
-}
 
 
 def evidence(cover: Cover, part: int) -> dict[str, float]:
-    """What speaks for or against the part's place; times WEIGHTS, it sums to the log-odds."""
+    """What speaks for or against the part's place: the calibrator's cues, by name."""
     place, taken = cover.places[part], cover.taken(part)
     exposed = ~buried(cover, part, place)
     return {
-        "bias": 1.0,
         "gap": float(np.log(max(1.0, place.gaps[exposed].mean() if exposed.any() else FAR))),
         "buried": float(np.mean(~exposed)),
         "shared": float(taken[place.claim].mean()) if len(place.claim) else 1.0,
@@ -43,8 +35,13 @@ def evidence(cover: Cover, part: int) -> dict[str, float]:
     }
 
 
-def confidence(cover: Cover, part: int) -> float:
-    return float(expit(sum(WEIGHTS[name] * value for name, value in evidence(cover, part).items())))
+def read_calibrator(path: PathLike) -> Calibrator:
+    """An empty path means the shipped one."""
+    return Calibrator(Weights.read(resolve(path or SHIPPED_FILE), "reference").arrays("confidence"))
+
+
+def confidence(cover: Cover, part: int, calibrator: Calibrator) -> float:
+    return calibrator.chances(np.array([list(evidence(cover, part).values())]))[0]
 
 
 def buried(cover: Cover, part: int, place: Place) -> np.ndarray:

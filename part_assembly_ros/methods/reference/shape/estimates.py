@@ -8,6 +8,7 @@ from ....clouds import FEWEST_POINTS
 from ....geometry.rigid import inverse
 from ....geometry.surface import Surface
 from ....geometry.workers import in_parallel
+from ....learning.calibration import Calibrator
 from ....plan import SURE, Basis
 from ....preparation.scene import Scene
 from ....registration.covariance import in_metres, pose_covariance
@@ -16,7 +17,7 @@ from ....registration.observation import observe_part
 from ....settings import Settings
 from ...protocol import PoseEstimate, Proposal
 from .centring import REACH, centring
-from .confidence import confidence
+from .confidence import confidence, read_calibrator
 from .cover import Cover
 from .places import Shape
 
@@ -29,7 +30,8 @@ UNCOVERED = 0.15  # share of the shape, from which more is left over than the ri
 def locate_in_shape(shape: Shape, scene: Scene, metres: float, settings: Settings) -> Proposal:
     """`metres` is the length of the shape's unit."""
     cover = Cover(shape, in_parallel(lambda part: observe_part(part, 1 / metres), scene.parts), settings.seed)
-    estimates = in_parallel(lambda part: estimate(cover, part, metres), range(len(scene.parts)))
+    calibrator = read_calibrator(settings.weights)
+    estimates = in_parallel(lambda part: estimate(cover, part, metres, calibrator), range(len(scene.parts)))
     for part, found in enumerate(estimates):
         if found.confidence < SURE:
             cover.put(part, None)
@@ -38,7 +40,7 @@ def locate_in_shape(shape: Shape, scene: Scene, metres: float, settings: Setting
     return Proposal("reference", tuple(estimates), notes=notes)
 
 
-def estimate(cover: Cover, part: int, metres: float) -> PoseEstimate:
+def estimate(cover: Cover, part: int, metres: float, calibrator: Calibrator) -> PoseEstimate:
     if part not in cover.places:
         return PoseEstimate(None, reason="fits nowhere in the reference")
     place, shape = cover.places[part], cover.shape.surface
@@ -56,4 +58,6 @@ def estimate(cover: Cover, part: int, metres: float) -> PoseEstimate:
     play = PLAY * shape.spacing
     covariance = pose_covariance(found, points, play, surface.box.centre, metres)
     covariance += np.diag(np.repeat([play * metres, 2 * play / finder.size], 3) ** 2)
-    return PoseEstimate(in_metres(motion, metres), confidence(cover, part), covariance=covariance, basis=Basis.SHAPE)
+    return PoseEstimate(
+        in_metres(motion, metres), confidence(cover, part, calibrator), covariance=covariance, basis=Basis.SHAPE
+    )
