@@ -15,6 +15,8 @@
     collision_free: true
     # Parts below this confidence count as not placed.
     min_confidence: 0.0
+    # With CAD, confidence is the chance that no point of a part is further off than this; 0 means 1.5 mm or 1% of the part's diagonal, whichever is more.
+    tolerance: 0.0
     # The same input, settings and device give the same plan.
     seed: 0
     # Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.

@@ -43,6 +43,12 @@ class Settings:
     )
     collision_free: bool = setting(True, "False skips the separation of overlapping parts.")
     min_confidence: float = setting(0.0, "Parts below this confidence count as not placed.", limits=(0, 1))
+    tolerance: float = setting(
+        0.0,
+        "With CAD, confidence is the chance that no point of a part is further off than this; "
+        "0 means 1.5 mm or 1% of the part's diagonal, whichever is more.",
+        limits=(0, 1),
+    )
     seed: int = setting(0, "The same input, settings and device give the same plan.", limits=(0, 2**32 - 1))
     device: str = setting("auto", "Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.")
     weights: str = setting("", "A model that you trained for the chosen method; empty means the shipped one.")

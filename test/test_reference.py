@@ -193,7 +193,7 @@ def test_a_pose_that_only_the_hidden_side_decides_is_doubted(tmp_path):
     above, below = (view(moved(motion_of(np.diag([1, s, s]), (0.3, 0.2, -1.5)), plate), rng, 4000) for s in (1, -1))
     doubted = propose(reference, [above + rng.normal(0, 0.001, above.shape)])
     assert doubted.estimates[0].confidence < 0.5
-    assert "fits more than one pose" in doubted.notes[-1]
+    assert "which way round it lies is not in view" in doubted.estimates[0].reason
     assert propose(reference, [below + rng.normal(0, 0.001, below.shape)]).estimates[0].confidence > 0.9
 
 
@@ -203,7 +203,7 @@ def test_parts_that_differ_only_underneath_are_doubted(tmp_path):
     reference = Kit((plain + (0, 0, 0.3), bossed)).write_cad(tmp_path / "kit.glb")
     proposal = propose(reference, [view(plain + (0.3, 0.2, -1.5), np.random.default_rng(0), 4000)])
     assert proposal.estimates[0].confidence < 0.5
-    assert "fits both" in proposal.notes[-1]
+    assert "tells it from a like part is not in view" in proposal.estimates[0].reason
 
 
 def test_a_part_that_is_partly_behind_something_is_recognised(cad):
@@ -252,9 +252,9 @@ def test_scraps_are_not_seated_and_break_nothing(tmp_path, name):
     stool_scene().export(tmp_path / name)
     rng = np.random.default_rng(0)
     scraps = [rng.random((12, 3)) * 0.3, rng.random((300, 3)) * (0.2, 0.1, 0), np.repeat(np.eye(3) * 0.3, 20, axis=0)]
-    method = Reference(Settings(reference=tmp_path / name))
-    method.warm_up()
-    assert max(estimate.confidence for estimate in method.propose(Scene.of(dict(enumerate(scraps)))).estimates) < 0.5
+    assembler = Assembler(reference=tmp_path / name)
+    assembler.method.warm_up()
+    assert max(one.confidence for one in assembler.propose(Scene.of(dict(enumerate(scraps)))).estimates) < 0.5
 
 
 def test_auto_uses_the_reference_and_builds_the_product(cad):

@@ -41,7 +41,18 @@ def mesh_of(triangles: np.ndarray) -> Mesh:
 
 def distances(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
     """How far each of the (..., 3) points lies from the surface, up to `reach`."""
-    return _distances(mesh, np.ascontiguousarray(points.reshape(-1, 3)), float(reach)).reshape(points.shape[:-1])
+    return np.linalg.norm(offsets(mesh, points.reshape(-1, 3), reach), axis=1).reshape(points.shape[:-1])
+
+
+def offsets(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
+    """(N, 3) from the surface to each point; along one axis and `reach` long, if that is not within `reach`."""
+    return _offsets(mesh, np.ascontiguousarray(points), float(reach))
+
+
+def triangles_of(mesh: Mesh) -> np.ndarray:
+    """(T, 3, 3) in the order of `faces`."""
+    corner, first, second = (mesh.faces[:, column : column + 3] for column in (CORNER, FIRST, SECOND))
+    return np.stack([corner, corner + first, corner + second], axis=1)
 
 
 def blocked(mesh: Mesh, origins: np.ndarray, rays: np.ndarray) -> np.ndarray:
@@ -59,7 +70,7 @@ def _box_gap(boxes: np.ndarray, row: int, x: float, y: float, z: float) -> float
 
 
 @lean
-def _from_triangle(faces: np.ndarray, row: int, x: float, y: float, z: float) -> tuple[float, float, float]:
+def from_triangle(faces: np.ndarray, row: int, x: float, y: float, z: float) -> tuple[float, float, float]:
     """The vector to a point from the triangle's nearest point, which is corner + s first + t second."""
     x, y, z = x - faces[row, CORNER], y - faces[row, CORNER + 1], z - faces[row, CORNER + 2]
     ax, ay, az = faces[row, FIRST], faces[row, FIRST + 1], faces[row, FIRST + 2]
@@ -91,7 +102,7 @@ def closest(
     bounds, faces = mesh.bounds, mesh.faces
     leaves, least, best, dx, dy, dz = len(bounds) // 2, reach * reach, -1, 0.0, 0.0, 0.0
     if hint >= 0:
-        u, v, w = _from_triangle(faces, hint, x, y, z)
+        u, v, w = from_triangle(faces, hint, x, y, z)
         if u * u + v * v + w * w < least:
             least, best, dx, dy, dz = u * u + v * v + w * w, hint, u, v, w
     stack[0], top = 1, 1
@@ -107,7 +118,7 @@ def closest(
             continue
         for row in range((node - leaves) * len(faces) // leaves, (node - leaves + 1) * len(faces) // leaves):
             if _box_gap(faces, row, x, y, z) < least and row != hint:
-                u, v, w = _from_triangle(faces, row, x, y, z)
+                u, v, w = from_triangle(faces, row, x, y, z)
                 if u * u + v * v + w * w < least:
                     least, best, dx, dy, dz = u * u + v * v + w * w, row, u, v, w
     return best, dx, dy, dz
@@ -164,11 +175,11 @@ def _triangle_hit(faces: np.ndarray, row: int, x: float, y: float, z: float, u: 
 
 
 @kernel
-def _distances(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
-    found, stack = np.empty(len(points)), np.empty(DEEPEST, np.int64)
+def _offsets(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
+    found, stack = np.empty((len(points), 3)), np.empty(DEEPEST, np.int64)
     for i in range(len(points)):
         face, x, y, z = closest(mesh, points[i, 0], points[i, 1], points[i, 2], reach, np.int64(-1), stack)
-        found[i] = np.sqrt(x * x + y * y + z * z) if face >= 0 else reach
+        found[i, 0], found[i, 1], found[i, 2] = x if face >= 0 else reach, y, z
     return found
 
 

@@ -14,15 +14,23 @@ POINTS, SITES, NEIGHBOURS = 3000, 60, 16
 PARTS = 5  # the broadest
 
 
-def noise_sigma(parts: Sequence[Surface]) -> float:
+def noise_sigma(parts: Sequence[Surface], one_layer: bool = False) -> float:
     """The deviation of the points from their surfaces.
 
     One sensor saw all the parts, and a thin or curved one seems noisier than it is, so the calmest count most.
+    Parts that show `one_layer` have no far side to be kept out, and so do not hide the steps of a rounded depth.
     """
     broadest = sorted(parts, key=lambda part: np.linalg.eigvalsh(np.cov(part.sample(200).T, bias=True))[1])[-PARTS:]
     clouds = [Surface(part.sample(POINTS)) for part in broadest]
-    found = [_plane_residual(c.points, nearest(c.tree, c.sample(SITES), min(NEIGHBOURS, len(c)))[1]) for c in clouds]
+    residual = _least_squares_residual if one_layer else _plane_residual
+    found = [residual(c.points, nearest(c.tree, c.sample(SITES), min(NEIGHBOURS, len(c)))[1]) for c in clouds]
     return float(np.quantile(found, 0.2))
+
+
+def _least_squares_residual(points: np.ndarray, rows: np.ndarray) -> float:
+    patches = points[rows] - points[rows].mean(1, keepdims=True)
+    least = np.linalg.eigvalsh(patches.swapaxes(1, 2) @ patches)[:, 0].clip(min=0) / max(rows.shape[1] - 3, 1)
+    return 1.15 * float(np.sqrt(np.quantile(least, 0.3)))  # the factor makes Gaussian noise come out at its deviation
 
 
 @kernel

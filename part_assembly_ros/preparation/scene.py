@@ -13,6 +13,7 @@ from ..clouds import FEWEST_POINTS, background_sample, checked_parts, finite_poi
 from ..geometry.surface import Surface
 from .cleaning import cleaned
 from .completion import completed
+from .depth_image import DepthImage, depth_image
 from .noise import noise_sigma
 from .views import View, kind_of_view
 from .work_surface import WorkSurface, lowest_level, plane_under
@@ -26,6 +27,7 @@ class Scene:
 
     labels: tuple[int, ...]
     parts: tuple[Surface, ...]
+    masks: tuple[Surface, ...]  # as they came, with those that `only` has left out
     background: np.ndarray  # (N, 3) in random order, so that its first rows are a fair sample; perhaps none
     viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
     table: WorkSurface | None  # the plane on which the parts lie, if the background shows one
@@ -51,7 +53,7 @@ class Scene:
             surface = table or lowest_level(parts, z_is_up)
         else:
             surface = WorkSurface(np.array(site, dtype=float), table.thickness if table else 0.0, is_site=True)
-        return cls(tuple(masks), parts, rest, np.array(viewpoint, dtype=float), table, surface)
+        return cls(tuple(masks), parts, tuple(masks.values()), rest, np.array(viewpoint, dtype=float), table, surface)
 
     @property
     def up(self) -> np.ndarray:
@@ -60,11 +62,20 @@ class Scene:
     @cached_property
     def noise(self) -> float:
         """The standard deviation of the points from their surfaces."""
+        return noise_sigma(self.parts, one_layer=True) if self.view is View.CAMERA else self._two_sided_noise
+
+    @cached_property
+    def _two_sided_noise(self) -> float:
         return noise_sigma(self.parts)
 
     @cached_property
     def view(self) -> View:
-        return kind_of_view(self.parts, self.viewpoint, self.noise)
+        return kind_of_view(self.parts, self.viewpoint, self._two_sided_noise, self.table is not None)
+
+    @cached_property
+    def depth_image(self) -> DepthImage:
+        """Of everything in view, taking the cloud for one camera's."""
+        return depth_image(self.masks, self.background, self.viewpoint)
 
     def whole(self, index: int) -> Surface:
         """As much of a part as is known or must be assumed: seen from above, it is solid down to the table."""

@@ -46,14 +46,15 @@ def least_layered_share(points: np.ndarray, noise: float) -> float:
     return min(layered_share(points, viewpoint, noise) for viewpoint in viewpoints)
 
 
-def kind_of_view(parts: Sequence[Surface], viewpoint: np.ndarray, noise: float) -> View:
+def kind_of_view(parts: Sequence[Surface], viewpoint: np.ndarray, noise: float, on_table: bool) -> View:
     rng, largest = np.random.default_rng(0), sorted(parts, key=len)[-PARTS:]
     clouds = [rng.permutation(part.sample(POINTS)) for part in largest if len(part) > 1]
     if not clouds:
         return View.ALL_ROUND
     # From inside, as when each scan is centred on the origin, a closed surface is one layer too.
     outside = [np.linalg.norm(cloud.mean(0) - viewpoint) > OUTSIDE * np.ptp(cloud, axis=0).max() for cloud in clouds]
-    if np.mean(outside) >= 0.5 and np.mean([layered_share(cloud, viewpoint, noise) for cloud in clouds]) < ONE_VIEW:
+    limit = ONE_LAYER if on_table else ONE_VIEW  # open patches, which may pass for a view, come with no table
+    if np.mean(outside) >= 0.5 and np.mean([layered_share(cloud, viewpoint, noise) for cloud in clouds]) < limit:
         return View.CAMERA
     layered = np.mean([least_layered_share(cloud, noise) for cloud in clouds[-2:]])
     return View.ALL_ROUND if layered > ONE_LAYER else View.SHEETS

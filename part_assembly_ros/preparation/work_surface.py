@@ -14,6 +14,7 @@ from ..geometry.surface import Surface
 
 PLANE_POINTS, PLANE_TRIES = 3000, 150
 FEWEST_PLANE_POINTS = 50
+BAND = 3.5  # standard deviations
 FLATNESS = 0.01  # of the largest part's length: how far a point may be from a plane and still belong to it
 LYING = 0.35  # of the largest part's length: the lowest points seen of parts that lie on a plane are this near to it
 
@@ -27,6 +28,11 @@ class WorkSurface:
     @property
     def normal(self) -> np.ndarray:
         return self.pose[:3, 2]
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of the points that show it."""
+        return self.thickness / BAND
 
     def heights(self, points: np.ndarray) -> np.ndarray:
         return (points - self.pose[:3, 3]) @ self.normal
@@ -77,5 +83,5 @@ def plane_under(parts: Sequence[Surface], background: np.ndarray, z_is_up: bool)
         near = points[np.abs(heights) <= band]
         origin, fitted = near.mean(0), np.linalg.eigh(np.cov(near.T))[1][:, 0]
         normal = fitted * np.sign(fitted @ normal)
-        band = max(3.5 * float(((near - origin) @ normal).std()), 0.1 * FLATNESS * size)
+        band = max(BAND * float(((near - origin) @ normal).std()), 0.1 * FLATNESS * size)
     return WorkSurface(carrying(rotation_between(np.eye(3)[2], normal), np.zeros(3), origin), band)

@@ -8,41 +8,40 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..geometry.jit import inlined, kernel
+from ..geometry.jit import kernel
 from ..geometry.neighbours import nearest
 from ..geometry.rigid import FLIPS, inverse, motion_of, move_xyz, moved, yaw
 from ..geometry.surface import Surface
 from ..geometry.thinning import spread_out
 from ..geometry.workers import in_parallel
-from .icp import DAMPING, add_plane, take_step
+from .correspondences import GridTarget, look_up
+from .icp import DAMPING, register
 
 CELL = 1 / 140  # of the target's diagonal
 LEAST_CELL = 0.5  # spacings: with smaller cells, the band would have holes between the points
 BAND = 4  # cells: the table's reach, which is how far off a start may be
 ANCHORS = 800  # on the target, at most
-KEYS = 6  # on the part; one that is hidden or at a joint in the target finds nothing
+KEYPOINTS = 6  # on the part; one that is hidden or at a joint in the target finds nothing
 PATCH = 20  # points that give a local axis
 SPINS = 36  # half a step off, the end of a part as long as the target is still within the band
 PROBES = 24  # points that judge a start
 FIRST_MISSES, MISSES_A_PROBE = 1.1, 0.35  # how many of them may be off the surface, as they are counted
 STARTS = 120  # that are refined
 REFINING_POINTS = 80
-REFINING_SCALES = np.array([3, 3, 2, 2, 1.5, 1.5, 1, 1])  # cells
+REFINING_SCALES = 1.5 * np.array([3, 3, 2, 2, 1.5, 1.5, 1, 1])  # cells
 ROD = 0.3  # a patch whose second variance is below this share of its first has a direction, and no normal
 TAKEN_COST = 0.5  # of a miss: for lying on what another part already explains
-TAKEN_WEIGHT = 0.3  # of such a point's pull
 MISS = 3.0  # cells from the surface, at which a refined point costs in full
-RIM = 1.5  # cells along the surface from its nearest point, beyond which a point is past the rim
 THINNING = 0.7  # the least distance between randomly thinned points, over their spacing
 
 
 class Field:
     """The nearest point of a surface, tabulated."""
 
-    def __init__(self, surface: Surface) -> None:
+    def __init__(self, surface: Surface, cell: float = CELL) -> None:
         self.surface = surface
         box = surface.box
-        self.cell = max(CELL * float(np.linalg.norm(box.size)), LEAST_CELL * surface.spacing)
+        self.cell = max(cell * float(np.linalg.norm(box.size)), LEAST_CELL * surface.spacing)
         shape = (box.size / self.cell).astype(int) + 2 * BAND + 5
         self.grid_from_surface = motion_of(None, shape * self.cell / 2) @ inverse(box.pose)
         self.points = moved(self.grid_from_surface, surface.points) / self.cell
@@ -64,31 +63,45 @@ class Field:
         anchor_frames, anchor_is_rod = local_frames(free, anchors)
         # Thinned to the target's density, so that a patch covers the same area on both.
         thinned = Surface(points[: max(PATCH, round(len(points) * (part.spacing / self.surface.spacing) ** 2))])
-        key_frames, key_is_rod = local_frames(thinned, _keys(thinned.points, rng))
+        keypoint_frames, keypoint_is_rod = local_frames(thinned, _keypoints(thinned.points, rng))
         probes = points[_far_apart(points[: 10 * PROBES], PROBES)]
         spins = motion_of((FLIPS[:2, None] @ yaw(np.arange(SPINS) * 2 * np.pi / SPINS)).reshape(-1, 3, 3))
 
-        def best_spins(key: int) -> tuple[np.ndarray, np.ndarray]:
-            frames, spun = anchor_frames[anchor_is_rod == key_is_rod[key]], spins @ inverse(key_frames[key])
+        def best_spins(keypoint: int) -> tuple[np.ndarray, np.ndarray]:
+            frames, spun = (
+                anchor_frames[anchor_is_rod == keypoint_is_rod[keypoint]],
+                spins @ inverse(keypoint_frames[keypoint]),
+            )
             best, cost = _spin(self.costs, frames, moved(spun, probes))
-            kept = np.argsort(cost)[: 2 * STARTS // KEYS]
+            kept = np.argsort(cost)[: 2 * STARTS // KEYPOINTS]
             return frames[kept] @ spun[best[kept]], cost[kept]
 
-        starts, costs = zip(*in_parallel(best_spins, range(len(key_frames))))
+        starts, costs = zip(*in_parallel(best_spins, range(len(keypoint_frames))))
         motions = np.concatenate(starts)[np.argsort(np.concatenate(costs))[:STARTS]]
         motions[:, :3, 3] *= self.cell
         return self.settled(part, inverse(self.grid_from_surface) @ motions @ motion_of(None, -centre), taken)
 
     def settled(self, part: Surface, starts: np.ndarray, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `poses`, from the given starts."""
-        centre = part.points.mean(0)
-        motions = self.grid_from_surface @ starts @ motion_of(None, centre)
-        motions[:, :3, 3] /= self.cell
-        points = (part.points[:REFINING_POINTS] - centre) / self.cell
-        costs = _settle(self.rows, self.points, self.normals, taken, points, motions, REFINING_SCALES)
+        grid, points = (
+            GridTarget(self.rows, self.points, self.normals, taken),
+            part.points[:REFINING_POINTS] / self.cell,
+        )
+        motions = register(points, grid, self._in_cells(starts), REFINING_SCALES, 10 * DAMPING).motions
+        costs = _mean_costs(grid, points, motions)
         motions[:, :3, 3] *= self.cell
         order = np.argsort(costs)
-        return inverse(self.grid_from_surface) @ motions[order] @ motion_of(None, -centre), costs[order]
+        return inverse(self.grid_from_surface) @ motions[order], costs[order]
+
+    def mean_costs(self, points: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        """From 0 to 1, how far each of the (K, 4, 4) motions leaves the points from the surface."""
+        grid = GridTarget(self.rows, self.points, self.normals, np.zeros(len(self.points), bool))
+        return _mean_costs(grid, points / self.cell, self._in_cells(motions))
+
+    def _in_cells(self, motions: np.ndarray) -> np.ndarray:
+        motions = self.grid_from_surface @ motions
+        motions[:, :3, 3] /= self.cell
+        return motions
 
 
 def local_frames(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -103,10 +116,10 @@ def local_frames(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     return motion_of(axes, centres), is_rod
 
 
-def _keys(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _keypoints(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """From the part's inner half, where an error in the axis has the shortest lever."""
-    inner = np.argsort(np.linalg.norm(points, axis=1))[: max(KEYS, len(points) // 2)]
-    return rng.choice(inner, min(KEYS, len(inner)), replace=False)
+    inner = np.argsort(np.linalg.norm(points, axis=1))[: max(KEYPOINTS, len(points) // 2)]
+    return rng.choice(inner, min(KEYPOINTS, len(inner)), replace=False)
 
 
 def _far_apart(points: np.ndarray, count: int) -> list[int]:
@@ -116,15 +129,6 @@ def _far_apart(points: np.ndarray, count: int) -> list[int]:
         rows.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, ((points - points[rows[-1]]) ** 2).sum(1))
     return rows
-
-
-@inlined
-def _look_up(table: np.ndarray, x: float, y: float, z: float) -> int:
-    """The table's border cells are out of every point's reach, and so stand for all that lies beyond."""
-    nx, ny, nz = table.shape
-    return table[
-        np.uint32(min(max(x, 0.0), nx - 1)), np.uint32(min(max(y, 0.0), ny - 1)), np.uint32(min(max(z, 0.0), nz - 1))
-    ]
 
 
 @kernel
@@ -157,7 +161,7 @@ def _spin(costs: np.ndarray, frames: np.ndarray, probes: np.ndarray) -> tuple[np
             for slot in range(count):
                 spin = alive[slot]
                 x, y, z = move_xyz(frame, probes[spin, k, 0], probes[spin, k, 1], probes[spin, k, 2])
-                totals[spin] += _look_up(costs, x, y, z)
+                totals[spin] += look_up(costs, x, y, z)
                 alive[kept] = spin
                 kept += totals[spin] <= allowed
             count = kept
@@ -168,40 +172,12 @@ def _spin(costs: np.ndarray, frames: np.ndarray, probes: np.ndarray) -> tuple[np
 
 
 @kernel
-def _settle(
-    rows: np.ndarray,
-    anchors: np.ndarray,
-    normals: np.ndarray,
-    taken: np.ndarray,
-    points: np.ndarray,
-    motions: np.ndarray,
-    scales: np.ndarray,
-) -> np.ndarray:
-    """ICP through the table. Returns each motion's mean cost."""
-    costs, system = np.empty(len(motions)), np.empty((6, 7))
-    inertia = (points**2).sum() / len(points)
-    for start in range(len(motions)):
-        motion = motions[start]
-        for scale in scales:
-            system[:] = 0
-            total, cost = 1e-9, 0.0
-            cx, cy, cz = motion[0, 3], motion[1, 3], motion[2, 3]
-            for i in range(len(points)):
-                x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
-                j = _look_up(rows, x, y, z)
-                if j < 0:
-                    cost += 1
-                    continue
-                dx, dy, dz = x - anchors[j, 0], y - anchors[j, 1], z - anchors[j, 2]
-                distance = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
-                u, v, w = normals[j, 0], normals[j, 1], normals[j, 2]
-                residual = dx * u + dy * v + dz * w
-                if distance > RIM + abs(residual):
-                    u, v, w, residual = dx / distance, dy / distance, dz / distance, distance - 1
-                weight = (TAKEN_WEIGHT if taken[j] else 1.0) / (1 + (residual / scale) ** 2)
-                add_plane(system, x - cx, y - cy, z - cz, u, v, w, residual, weight)
-                total += weight
-                cost += min(1.0, (distance / MISS) ** 2 + TAKEN_COST * taken[j])
-            take_step(system, motion, cx, cy, cz, DAMPING * total * inertia, 10 * DAMPING * total)
-        costs[start] = cost / len(points)
-    return costs
+def _mean_costs(grid: GridTarget, points: np.ndarray, motions: np.ndarray) -> np.ndarray:
+    costs = np.zeros(len(motions))
+    for k, motion in enumerate(motions):
+        for i in range(len(points)):
+            x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
+            j = look_up(grid.rows, x, y, z)
+            squared = (x - grid.points[j, 0]) ** 2 + (y - grid.points[j, 1]) ** 2 + (z - grid.points[j, 2]) ** 2
+            costs[k] += 1.0 if j < 0 else min(1.0, squared / MISS**2 + TAKEN_COST * grid.taken[j])
+    return costs / len(points)

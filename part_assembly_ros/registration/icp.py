@@ -1,40 +1,43 @@
-"""Robust point-to-plane ICP, from many starts at once."""
+"""Robust point-to-plane ICP, from many initial poses at once."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..geometry.jit import inlined, kernel
-from ..geometry.neighbours import Tree, search
+from ..geometry.jit import inlined
+from ..geometry.lean import lean
 from ..geometry.rigid import move_xyz
 from ..geometry.surface import Surface
+from .correspondences import CloudTarget, Target, correspond
 
-REACH = 3.0  # robust scales: beyond this a point has no partner
+REACH = 3.0  # robust scales: beyond this a point has no correspondence
 DAMPING = 1e-4  # of the total weight: keeps a part from sliding off along what the surface does not constrain
 
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """One entry for each start."""
+    """One entry for each initial pose. The residuals and the information are those of the last step's start."""
 
     motions: np.ndarray  # (K, 4, 4) target from source
-    residuals: np.ndarray  # (K, N) each source point's distance from the target's surface; inf with no partner
-    information: np.ndarray  # (K, 6, 6) JᵀWJ for a turn about the moved source's centroid, then a shift
+    residuals: np.ndarray  # (K, N) each source point's distance from the target; inf with no correspondence
+    information: np.ndarray  # (K, 6, 6) JᵀWJ for a rotation about the moved source's centroid, then a translation
 
 
 def register(
-    points: np.ndarray, target: Surface, starts: np.ndarray, scales: Sequence[float] | np.ndarray
+    points: np.ndarray, target: Surface | Target, initial: np.ndarray, scales: ArrayLike, damping: float = DAMPING
 ) -> Registration:
-    """Lay `points` onto `target` from each (K, 4, 4) start, with one step for each robust scale, coarse to fine."""
-    motions = np.array(starts, dtype=np.float64, order="C").reshape(-1, 4, 4)
-    points = np.ascontiguousarray(points, dtype=np.float64)
-    residuals, information = _register(
-        points, target.tree, target.points, target.normals, target.spacing, motions, np.array(scales, dtype=np.float64)
-    )
-    return Registration(motions, residuals, information)
+    """Lay `points` onto `target` from each (K, 4, 4) pose, with one step for each robust scale, coarse to fine."""
+    motions = np.array(initial, dtype=np.float64, order="C").reshape(-1, 4, 4)
+    points, steps = np.ascontiguousarray(points, dtype=np.float64), np.array(scales, dtype=np.float64)
+    residuals, systems = np.empty((len(motions), len(points))), np.zeros((len(motions), 2, 6, 7))
+    target = CloudTarget.of(target) if isinstance(target, Surface) else target
+    inertia = points.var(0).sum() + steps[-1] ** 2
+    _iterate(points, points.mean(0), target, motions, steps, DAMPING * inertia, damping, residuals, systems)
+    upper = systems[:, 0, :, :6]
+    return Registration(motions, residuals, upper + np.triu(upper, 1).swapaxes(1, 2))
 
 
 @inlined
@@ -51,13 +54,19 @@ def add_plane(
             system[a, b] += weight * row[a] * row[b]
 
 
-@kernel
+@lean
 def take_step(
-    system: np.ndarray, motion: np.ndarray, x: float, y: float, z: float, turn_damping: float, shift_damping: float
+    system: np.ndarray,
+    motion: np.ndarray,
+    x: float,
+    y: float,
+    z: float,
+    rotation_damping: float,
+    translation_damping: float,
 ) -> None:
     """Solve the normal equations, spoiling them, and move `motion` by the answer about the pivot (x, y, z)."""
     for a in range(6):
-        system[a, a] += turn_damping if a < 3 else shift_damping
+        system[a, a] += rotation_damping if a < 3 else translation_damping
         for b in range(a):
             system[a, b] = system[b, a]
     for a in range(6):
@@ -81,44 +90,32 @@ def take_step(
         motion[a, 3] += pivot[a] - system[3 + a, 6] / system[3 + a, 3 + a]
 
 
-@kernel
-def _register(
+@lean
+def _iterate(
     points: np.ndarray,
-    tree: Tree,
-    anchors: np.ndarray,
-    normals: np.ndarray,
-    spacing: float,
+    centroid: np.ndarray,
+    target: Target,
     motions: np.ndarray,
     scales: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    residuals, information = np.empty((len(motions), len(points))), np.empty((len(motions), 6, 6))
-    system, squared, rows = np.empty((6, 7)), np.empty(1), np.empty(1, np.int32)
-    mx, my, mz = points[:, 0].mean(), points[:, 1].mean(), points[:, 2].mean()
-    inertia = points[:, 0].var() + points[:, 1].var() + points[:, 2].var() + spacing * spacing
-    for start in range(len(motions)):
-        motion = motions[start]
-        for step in range(len(scales) + 1):  # the last pass only measures
-            scale, total = scales[min(step, len(scales) - 1)], 1e-9
-            cx, cy, cz = move_xyz(motion, mx, my, mz)
-            system[:] = 0
+    rotation_damping: float,
+    translation_damping: float,
+    residuals: np.ndarray,
+    systems: np.ndarray,
+) -> None:
+    for k in range(len(motions)):
+        motion, system, spoilt = motions[k], systems[k, 0], systems[k, 1]
+        for scale in scales:
+            total, (cx, cy, cz) = 1e-9, move_xyz(motion, centroid[0], centroid[1], centroid[2])
+            for entry in range(42):
+                system[entry // 7, entry % 7] = 0.0
             for i in range(len(points)):
                 x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
-                search(tree, x, y, z, REACH * scale + 2 * spacing, squared, rows)
-                j = rows[0]
-                if j < 0:
-                    residuals[start, i] = np.inf
-                    continue
-                dx, dy, dz, distance = x - anchors[j, 0], y - anchors[j, 1], z - anchors[j, 2], np.sqrt(squared[0])
-                u, v, w = normals[j, 0], normals[j, 1], normals[j, 2]
-                residual = dx * u + dy * v + dz * w
-                if distance - 1.5 * spacing > abs(residual):  # past the surface's rim, where no plane pulls it back
-                    u, v, w, residual = dx / distance, dy / distance, dz / distance, distance - 1.5 * spacing
-                weight = 1 / (1 + (residual / scale) ** 2) ** 2
-                add_plane(system, x - cx, y - cy, z - cz, u, v, w, residual, weight)
-                residuals[start, i], total = abs(residual), total + weight
-            if step < len(scales):
-                take_step(system, motion, cx, cy, cz, DAMPING * total * inertia, DAMPING * total)
-        for a in range(6):
-            for b in range(6):
-                information[start, a, b] = system[min(a, b), max(a, b)]
-    return residuals, information
+                weight, (u, v, w), residual = correspond(target, i, (x, y, z), motion, REACH * scale)
+                residuals[k, i] = abs(residual) if weight else np.inf
+                if weight:
+                    weight /= (1 + (residual / scale) ** 2) ** 2  # Geman and McClure's
+                    add_plane(system, x - cx, y - cy, z - cz, u, v, w, residual, weight)
+                    total += weight
+            for entry in range(42):
+                spoilt[entry // 7, entry % 7] = system[entry // 7, entry % 7]
+            take_step(spoilt, motion, cx, cy, cz, rotation_damping * total, translation_damping * total)

@@ -1,37 +1,71 @@
-"""What the sensor saw: each part thinned and cleaned, and the camera if the scene is one view."""
+"""What the sensor saw of one part, and around it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from ..clouds import FEWEST_POINTS
 from ..geometry.neighbours import nearest
 from ..geometry.normals import plane_normals
 from ..geometry.surface import NEIGHBOURS, Surface
+from ..preparation.depth_image import SAMPLED, DepthImage, at_depth_edge, depth_image
 from ..preparation.outliers import neighbour_gaps, without_outliers
 from ..preparation.scene import Scene
 from ..preparation.views import rays_to
+from ..preparation.work_surface import WorkSurface
 
-MOST_POINTS = 2000  # of a part: enough to average a depth camera's noise down thirtyfold
+MOST_POINTS = 2000  # that are registered: enough to average a depth camera's noise down thirtyfold
+MOST_DENSE = 30_000  # that are searched for a small feature
 SPARSE = 2.0  # times the usual distance to the fourth neighbour: such a point does not count against a fit
-PATCHES = 128  # on which a part's noise is measured
-BACKGROUND_POINTS = 30_000
-SAME_RAY = 1.5  # spacings of the image: nearer than this, two points lie on one ray
+PATCHES = 128  # whose normals are found
+STEEPEST = 3.0  # pixels in depth for one across: a point that is further behind its neighbour is a flying pixel
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    position: np.ndarray
+    image: DepthImage
+    sees_around: bool  # the image has the background, so an empty pixel means no data and not an empty place
+    others: tuple[np.ndarray, ...] = ()  # else, whatever else is in view and may hide the part
+
+    @cached_property
+    def occluders(self) -> tuple[Surface, np.ndarray, np.ndarray] | None:
+        """The others' unit rays, their ranges, and the angle between neighbouring rays at each."""
+        clouds = [rays_to(Surface(cloud).sample(SAMPLED), self.position) for cloud in self.others if len(cloud)]
+        if not clouds:
+            return None
+        spacings = [np.full(len(rays), Surface(rays).spacing) for rays, _ in clouds]
+        rays, ranges = map(np.concatenate, zip(*clouds))
+        return Surface(rays), ranges, np.concatenate(spacings)
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """One part's points in random order, so that the first few are a fair sample."""
+    """Points are in random order, so that the first few are a fair sample."""
 
-    surface: Surface
+    surface: Surface  # thinned, and without outliers
     roughness: float  # the scatter about small planes: the noise, or more where the part is thin or curved
     normals: np.ndarray  # of those planes, of either sign
+    dense: np.ndarray  # (N, 3) all the points, up to MOST_DENSE
+    noise: float = 0.0  # the sensor's standard deviation
+    share: float = 1.0  # of the mask's points, that `dense` holds
+    camera: Camera | None = None  # None for a scan from all sides
+    table: WorkSurface | None = None
 
     @property
     def points(self) -> np.ndarray:
         return self.surface.points
+
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(self.surface.box.size))
+
+    @property
+    def eye(self) -> np.ndarray | None:
+        return self.camera.position if self.camera else None
 
     @cached_property
     def sparse(self) -> np.ndarray:
@@ -39,38 +73,37 @@ class Observation:
         gaps = neighbour_gaps(self.surface)
         return gaps > SPARSE * np.median(gaps)
 
-    @property
-    def size(self) -> float:
-        return float(np.linalg.norm(self.surface.box.size))
+    def table_distances(self, points: np.ndarray) -> np.ndarray:
+        """A loose mask takes in some of the table, which explains those points whatever the part's pose."""
+        return np.abs(self.table.heights(points)) if self.table else np.full(len(points), np.inf)
 
 
-def observe_part(part: Surface, scale: float) -> Observation:
-    points = part.sample(MOST_POINTS) * scale
-    surface = without_outliers(Surface(points[np.random.default_rng(0).permutation(len(points))]))
+def observe_part(part: Surface, scale: float = 1.0) -> Observation:
+    dense = part.points[np.random.default_rng(0).choice(len(part), min(len(part), MOST_DENSE), replace=False)] * scale
+    surface = without_outliers(Surface(dense[:MOST_POINTS]))
     distances, rows = nearest(surface.tree, surface.points[:PATCHES], min(NEIGHBOURS, len(surface)))
     normals = plane_normals(surface.points, distances, rows)
     heights = np.einsum("nkj,nj->nk", surface.points[rows], normals)
-    return Observation(surface, float(np.median(heights.std(1))), normals)
+    return Observation(surface, float(np.median(heights.std(1))), normals, dense, share=len(dense) / len(part))
 
 
-class Camera:
-    """Everything that one view shows, by direction, to tell what it could not have seen."""
+def observe(scene: Scene, part: Surface, one_view: bool) -> Observation:
+    """Of some of the scene's points, taken as one camera's view or as a scan."""
+    camera = camera_of(scene, part) if one_view else None
+    if camera and camera.sees_around:
+        kept = ~at_depth_edge(camera.image, part.points, STEEPEST, 4 * scene.noise)
+        part = Surface(part.points[kept]) if kept.sum() >= max(FEWEST_POINTS, len(part) / 4) else part
+    noise = max(scene.noise, scene.table.noise if scene.table else 0.0)
+    return replace(observe_part(part), noise=noise, camera=camera, table=scene.table)
 
-    def __init__(self, scene: Scene, observations: list[Observation], scale: float) -> None:
-        self.position = scene.viewpoint * scale
-        clouds = [observation.points for observation in observations]
-        self.has_background = len(scene.background) > NEIGHBOURS
-        if self.has_background:
-            clouds.append(Surface(scene.background).sample(BACKGROUND_POINTS) * scale)
-        self.owners = np.repeat(np.arange(len(clouds)), [len(cloud) for cloud in clouds])
-        directions, self.ranges = rays_to(np.vstack(clouds), self.position)
-        self.image = Surface(directions)
-        self.spacings = np.array([Surface(directions[self.owners == i]).spacing for i in range(len(clouds))])
 
-    def could_not_see(self, points: np.ndarray, part: int, margin: float) -> np.ndarray:
-        """Whether something else stands in front of each point, or the image has no data there."""
-        directions, ranges = rays_to(points, self.position)
-        angles, rows = (column[:, 0] for column in nearest(self.image.tree, directions))
-        owners = self.owners[rows]
-        covered = (owners != part) & (self.ranges[rows] < ranges - margin)
-        return np.where(angles < SAME_RAY * self.spacings[owners], covered, self.has_background)
+def camera_of(scene: Scene, part: Surface | None = None) -> Camera:
+    """Masks with no background may each have been thinned or taken apart, so they say nothing about each other."""
+    if part is None or len(scene.background) >= SAMPLED:
+        return Camera(scene.viewpoint, scene.depth_image, len(scene.background) >= SAMPLED)
+    return Camera(
+        scene.viewpoint,
+        depth_image([part], scene.background[:0], scene.viewpoint),
+        False,
+        (*(other.points for other in scene.parts if other is not part), scene.background),
+    )

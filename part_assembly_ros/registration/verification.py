@@ -1,72 +1,92 @@
-"""How much of a posed CAD part should have been seen and was not."""
+"""The absolute test of a pose: whatever its rivals do, does the measurement bear it out?"""
 
-from __future__ import annotations
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from ..geometry.mesh import blocked
-from ..geometry.neighbours import nearest
-from ..geometry.rigid import inverse, moved
-from ..preparation.views import rays_to
-from .model import LIFT, Model
-from .observation import Camera, Observation
+from ..geometry.mesh import distances
+from .absence import missing_shares, visibility
+from .evidence import depth_margin
+from .free_space import render
+from .model import Model
+from .observation import Observation
 
-EMPTY = 8.0  # points that a disc should have held, from which its being empty is no accident
-NOISE_MARGIN = 3.0  # standard deviations
-REACH = 0.2  # of the part's size: no need to know how far away a farther point is
-ACROSS = 0.7  # share of the way to the nearest point that is along the normal, where that lies on another face
-UNDERSIDE = 0.3  # cosine to the mean of the missing normals, above which a face is on the side that was not scanned
-UNSCANNED = 0.5  # share of that side that has to be missing
+OUTLIER = 3.5  # standard deviations
+# The shares at which each kind of misfit alone makes another part as likely as this one.
+MOST_UNEXPLAINED, MOST_CONTRADICTED, MOST_MISSING = 0.07, 0.02, 0.05
+SHARPNESS = 8.0  # the log-odds that a part without misfit is this one
+LEAST_SEEN = 0.15  # of what faces the sensor: with less, anything fits somewhere
+# Nats for each point of such a share. Of two poses, the one that needs no excuse is a little likelier.
+CONTRADICTED_COST, MISSING_COST, UNSEEN_COST = 4.0, 1.5, 0.2
 
 
-def missing_shares(
-    model: Model,
-    motions: np.ndarray,
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One pose of one kind of part, and how well it agrees with what was measured."""
+
+    kind: int
+    model_from_observed: np.ndarray
+    residuals: np.ndarray
+    residual_cost: float = 0.0  # the mean for a point, in nats
+    unexplained: float = 0.0  # share of the points that are off the surface
+    contradicted: float = 0.0  # share of the surface that the camera saw through, or that is under the table
+    missing: float = 0.0  # share that should have been seen, and of which there is no sign
+    unseen: float = 0.0  # share that was hidden, outside the image or not scanned
+
+    @property
+    def absence_cost(self) -> float:
+        return MISSING_COST * self.missing + UNSEEN_COST * self.unseen
+
+    @property
+    def cost(self) -> float:
+        """Nats a point, by which poses are ranked before they are compared closely."""
+        return self.residual_cost + CONTRADICTED_COST * self.contradicted + self.absence_cost
+
+    @property
+    def misfit(self) -> float:
+        """From 1 on, the measurement is more likely of something else."""
+        shares = self.unexplained / MOST_UNEXPLAINED, self.contradicted / MOST_CONTRADICTED, self.missing / MOST_MISSING
+        return float(np.linalg.norm(shares))
+
+    @property
+    def support(self) -> float:
+        """The chance that the measurement is of this part at all."""
+        return float(expit(SHARPNESS * (1 - self.misfit)) * min(1.0, (1 - self.unseen) / (2 * LEAST_SEEN)))
+
+
+def on_surface(model: Model, points: np.ndarray, sigma: float) -> np.ndarray:
+    """Which of the points, in the model's frame, it explains."""
+    margin = max(OUTLIER * sigma, depth_margin(model, sigma))
+    near = (np.abs(points) < model.sides / 2 + margin).all(1)
+    near[near] = distances(model.mesh, points[near], 1.01 * margin) < margin
+    return near
+
+
+def verify(
     observation: Observation,
-    part: int,
-    camera: Camera | None,
-    noise: float,
-    count: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each model from observed: the shares of the expected points that are absent, and that are out of sight."""
-    samples, normals = model.outside.points[:count], model.outside.normals[:count]
-    weights = np.ones((len(motions), len(samples))) if camera is None else visibility(model, motions, camera, count)
-    pose, sample = np.nonzero(weights)
-    observed = moved(inverse(motions), samples)[pose, sample]
-    totals = weights.sum(1) + 1e-9
-    density = len(observation.points) * weights[pose, sample] / totals[pose] * len(samples) / model.area
-    radius = np.maximum(np.sqrt(EMPTY / (np.pi * density)), 2 * observation.surface.spacing) + NOISE_MARGIN * noise
-    gaps, rows = (column[:, 0] for column in nearest(observation.surface.tree, observed, reach=REACH * model.size))
+    model: Model,
+    kind: int,
+    poses: np.ndarray,
+    residuals: np.ndarray,
+    sigma: float,
+    samples: int,
+) -> list[Fit]:
+    """For (K, 4, 4) poses, with the (K, N) residuals of the observation's first points, on so many of the samples."""
+    count, camera, margin = residuals.shape[1], observation.camera, depth_margin(model, sigma)
+    beyond = model.resolution + 3 * sigma  # a sensor rounds edges off, and a part within the tolerance is right
+    nearest = np.minimum(residuals, observation.table_distances(observation.points[:count]))
+    costs = (np.minimum(nearest / sigma, OUTLIER) ** 2).mean(1) / 2
+    off = nearest > max(OUTLIER * sigma, margin)
+    unexplained = (off & ~observation.sparse[:count]).mean(1) if off.any() else np.zeros(len(poses))
 
-    # An outline that is a little too large leaves no empty disc, but a long strip beyond the last point.
-    seen = motions[:, :3, :3] @ observation.points.T + motions[:, :3, 3:]
-    beyond = (samples < seen.min(2)[:, None] - noise) | (samples > seen.max(2)[:, None] + noise)
-    absent, excused = np.zeros((2, *weights.shape), bool)
-    absent[pose, sample] = (gaps > radius) | beyond.any(2)[pose, sample]
-    if camera is None:
-        # On a thin plate, a face that was not scanned is still near the points of the one that was.
-        heights = np.abs(((seen[pose, :, rows] - samples[sample]) * normals[sample]).sum(1))
-        across = (heights > np.maximum(NOISE_MARGIN * noise, ACROSS * gaps)).reshape(absent.shape)
-        excused = absent & unscanned_side(normals, absent | across)
+    agreeing, against, facing = (
+        shares.sum(1) for shares in render(model, poses, camera, observation.table, beyond, samples)
+    )
+    if camera and camera.sees_around:
+        contradicted, missing = against / (agreeing + against + 1e-9), np.zeros(len(poses))
+        unseen = 1 - np.minimum((agreeing + against) / (visibility(model, poses, camera, samples).sum(1) + 1e-9), 1)
     else:
-        excused[absent] = camera.could_not_see(observed[absent[pose, sample]], part, NOISE_MARGIN * noise)
-    out_of_sight = (weights * excused).sum(1)
-    return (weights * (absent & ~excused)).sum(1) / (totals - out_of_sight), out_of_sight / totals
-
-
-def visibility(model: Model, motions: np.ndarray, camera: Camera, count: int) -> np.ndarray:
-    """(K, count) the share of its area that each sample shows to the camera."""
-    samples, normals = model.outside.points[:count], model.outside.normals[:count]
-    directions, _ = rays_to(samples, moved(motions, camera.position[None]))
-    weights = np.abs(np.einsum("knj,nj->kn", directions, normals))
-    facing = np.einsum("knj,nj->kn", directions, normals) < 0
-    rays = -directions[facing] * model.size
-    facing[facing] = ~blocked(model.mesh, samples[np.nonzero(facing)[1]] + LIFT * rays, rays)
-    return weights * facing
-
-
-def unscanned_side(normals: np.ndarray, absent: np.ndarray) -> np.ndarray:
-    """A part that was scanned from all round as it lay lacks the faces that look one way."""
-    mean = absent @ normals
-    side = mean @ normals.T > UNDERSIDE * np.linalg.norm(mean, axis=1, keepdims=True)
-    return side & ((side & absent).sum(1) > UNSCANNED * side.sum(1))[:, None]
+        contradicted = against / (facing + 1e-9 if camera else min(samples, len(model.outside)) / 2)
+        missing, unseen = missing_shares(model, poses, observation, sigma, samples)
+    return [Fit(kind, *row) for row in zip(poses, residuals, costs, unexplained, contradicted, missing, unseen)]

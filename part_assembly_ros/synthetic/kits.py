@@ -80,7 +80,7 @@ def member_triangles(member: Member) -> np.ndarray:
 
 def scan(triangles: np.ndarray, count: int) -> np.ndarray:
     """Points on the outside, from all round."""
-    model = Model(triangles, 2 * count + 1)
+    model = Model(triangles, samples=2 * count + 1)
     return moved(model.source_from_model, model.outside.points[:count])
 
 

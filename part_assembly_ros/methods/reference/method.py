@@ -1,4 +1,4 @@
-"""`reference`: the parts are seated in a file of the finished product."""
+"""`reference`: the parts are located in a file of the finished product."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...geometry.box import smallest_box
 from ...geometry.surface import Surface
 from ...io.files import METRES_PER
 from ...plan import SURE
 from ...preparation.scene import Scene
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
+from .cad.assembly import Assembly, assembly_of
 from .cad.estimates import locate_in_assembly
-from .design import Assembly, read_design
+from .design import read_design
 from .shape.estimates import locate_in_shape
 from .shape.places import Shape
 
@@ -28,13 +30,30 @@ class Reference:
         self.settings = settings
         design = read_design(settings.reference)
         self.metres_per_unit = design.metres_per_unit
-        self.product = Shape(design.content) if isinstance(design.content, Surface) else design.content
+        self.content = Shape(design.content) if isinstance(design.content, Surface) else design.content
+        self._assemblies: dict[float, Assembly] = {}
+        if not isinstance(self.content, Shape) and self.metres_per_unit is not None:
+            self.assembly(self.metres_per_unit).prepare()
+
+    def assembly(self, metres: float) -> Assembly:
+        """Given the length of the file's unit."""
+        assert not isinstance(self.content, Shape)
+        if metres not in self._assemblies:
+            self._assemblies[metres] = assembly_of(self.content, metres, self.settings.tolerance)
+        return self._assemblies[metres]
+
+    @property
+    def diagonal(self) -> float:
+        if isinstance(self.content, Shape):
+            return self.content.diagonal
+        return float(np.linalg.norm(np.ptp(np.vstack([node.vertices for node in self.content]), axis=0)))
 
     def warm_up(self) -> None:
-        """Seat half of a part or of the shape: too little for the quick path, so that every kernel runs."""
-        surface = self.product.models[0].outside if isinstance(self.product, Assembly) else self.product.surface
+        """Locate half of a part or of the shape: too little for the quick path, so that every kernel runs."""
+        metres, content = self.metres_per_unit or 1.0, self.content
+        surface = content.surface if isinstance(content, Shape) else self.assembly(metres).catalogue.models[0].outside
         half = Surface(surface.points[surface.box.local(surface.points)[:, 0] > 0])
-        self._locate(Scene.of({1: half.sample(WARM_UP_POINTS)}), 1.0)
+        self._locate(Scene.of({1: half.sample(WARM_UP_POINTS)}), 1.0 if isinstance(content, Shape) else metres)
 
     def propose(self, scene: Scene) -> Proposal:
         if self.metres_per_unit is not None:
@@ -55,28 +74,27 @@ class Reference:
         proposal = self._locate(scene, metres)
         if recognised(proposal):
             return proposal
-        note = (
-            f"No part fits the reference, which is {self.product.diagonal * metres:.3g} m across in the unit it states."
-        )
+        note = f"No part fits the reference, which is {self.diagonal * metres:.3g} m across in the unit it states."
         return noted(proposal, note)
 
     def _locate(self, scene: Scene, metres: float) -> Proposal:
-        if isinstance(self.product, Assembly):
-            return locate_in_assembly(self.product, scene, metres, self.settings)
-        return locate_in_shape(self.product, scene, metres, self.settings)
+        if isinstance(self.content, Shape):
+            return locate_in_shape(self.content, scene, metres, self.settings)
+        return locate_in_assembly(self.assembly(metres), scene, self.settings)
 
     def _likely_units(self, scene: Scene) -> list[str]:
         """Those in which the parts are about the right size, the likeliest first."""
         sizes = np.array([np.linalg.norm(part.box.size) for part in scene.parts])
         area = sum(len(part) * part.spacing**2 for part in scene.parts)
-        errors = {}
+        nodes = [] if isinstance(self.content, Shape) else self.content
+        own, errors = np.array([np.linalg.norm(smallest_box(node.vertices).size) for node in nodes]), {}
         for unit, metres in METRES_PER.items():
-            if isinstance(self.product, Assembly):
-                ratios = np.log(sizes[:, None] / [model.size * metres for model in self.product.models])
+            if not isinstance(self.content, Shape):
+                ratios = np.log(sizes[:, None] / (own * metres))
                 if np.abs(ratios).min() < np.log(PLAUSIBLE):
                     errors[unit] = np.minimum(np.abs(ratios).min(1), np.log(PLAUSIBLE)).mean()
-            elif (np.abs(np.log(sizes / (PART_SHARE * self.product.diagonal * metres))) < np.log(SHARE_SPREAD)).any():
-                errors[unit] = abs(np.log(area / (self.product.area * metres**2) + 1e-300))
+            elif (np.abs(np.log(sizes / (PART_SHARE * self.diagonal * metres))) < np.log(SHARE_SPREAD)).any():
+                errors[unit] = abs(np.log(area / (self.content.area * metres**2) + 1e-300))
         return sorted(errors, key=errors.__getitem__)
 
 

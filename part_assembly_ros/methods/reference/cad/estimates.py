@@ -1,9 +1,6 @@
-"""Seats from a CAD assembly."""
-
-from __future__ import annotations
+"""Pose estimates from a CAD assembly."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,104 +10,95 @@ from ....geometry.workers import in_parallel
 from ....plan import SURE, Basis
 from ....preparation.scene import Scene
 from ....preparation.views import View
-from ....registration.align import align
-from ....registration.covariance import in_metres, pose_covariance
-from ....registration.observation import Camera, Observation, observe_part
-from ....registration.recognition import Fit, Recogniser
+from ....registration.candidates import CandidateSearch
+from ....registration.confidence import Verdict, verdict_on, what_would_decide
+from ....registration.observation import observe
+from ....registration.precision import frame_covariance
+from ....registration.recognition import Hypothesis, Recognition, recognise
 from ....settings import Settings
 from ...protocol import PoseEstimate, Proposal
-from ..design import Assembly, Slot
-from .assignment import Choice, choose
+from .assembly import Assembly
+from .assignment import choose
 from .slots import least_motion
+from .split_masks import pieces_of_others
 
 EXPLAINED = 0.25  # share of parts without a clean fit, under which the kind of scan is not in doubt
-POLISHING_SCALES = (4.0, 4.0, 4.0)  # standard deviations of the noise
+WHOLE_POINTS = 4000
 
 
-def locate_in_assembly(assembly: Assembly, scene: Scene, metres: float, settings: Settings) -> Proposal:
-    """`metres` is the length of the CAD's unit."""
-    observations = in_parallel(lambda part: observe_part(part, 1 / metres), scene.parts)
-    recogniser = recognised(assembly, scene, observations, metres, settings.seed)
-    verdicts = choose(assembly, recogniser.found)
-    choices = {part: verdict for part, verdict in enumerate(verdicts) if isinstance(verdict, Choice)}
-    held = max(choices, key=lambda part: (scene.labels[part] == settings.anchored, observations[part].size), default=-1)
-    places = least_motion(assembly, {part: choice.fit for part, choice in choices.items()}, held) if choices else {}
+def locate_in_assembly(assembly: Assembly, scene: Scene, settings: Settings) -> Proposal:
+    catalogue, found = assembly.catalogue, recognise_all(assembly, scene, settings.seed)
+    pieces = pieces_of_others(found)
+    found = [Recognition(one.observation) if part in pieces else one for part, one in enumerate(found)]
+    choices = {part: choice for part, choice in enumerate(choose(assembly.kinds, found)) if choice}
+    judged = in_parallel(
+        lambda part: verdict_on(catalogue, found[part], choices[part].chosen, choices[part].rivals), choices
+    )
+    verdicts = dict(zip(choices, judged))
+    poses = {part: Hypothesis(v.kind, v.precision.model_from_observed) for part, v in verdicts.items()}
+    held = max(
+        poses, key=lambda part: (scene.labels[part] == settings.anchored, found[part].observation.size), default=-1
+    )
+    slots = least_motion(assembly, poses, held) if poses else {}
 
     def estimate(part: int) -> PoseEstimate:
-        if part in places:
-            slot, start = places[part]
-            found = polished(recogniser, part, assembly.slots[slot], start, choices[part].confidence, metres)
-            return replace(found, slot=slot)
-        if isinstance(fit := verdicts[part], Fit):
-            return PoseEstimate(None, reason=f"one {name_of(assembly, fit.kind)} more than the reference has")
-        return PoseEstimate(None, reason="not in the reference")
+        if part in pieces:
+            return PoseEstimate(None, reason=f"it is a piece of part {scene.labels[pieces[part]]}")
+        if part not in slots:
+            spare = found[part].is_supported and f"one {assembly.name_of(found[part].hypotheses[0].kind)} more than"
+            return PoseEstimate(None, reason=f"{spare} the reference has" if spare else "not in the reference")
+        doubt = what_would_decide(catalogue, found[part], verdicts[part]) if verdicts[part].confidence < SURE else ""
+        return estimate_of(assembly, *slots[part], verdicts[part], doubt)
 
-    filled = {slot for slot, _ in places.values()}
-    notes = missing_note([slot.name for row, slot in enumerate(assembly.slots) if row not in filled])
-    notes += [
-        doubt(assembly, scene.labels[part], choice) for part, choice in choices.items() if choice.confidence < SURE
-    ]
-    return Proposal(
-        "reference",
-        tuple(in_parallel(estimate, range(len(observations)))),
-        product=assembly.product(metres),
-        notes=tuple(notes),
-    )
+    filled = {slot for slot, _ in slots.values()}
+    notes = missing_note([part.name for slot, part in enumerate(assembly.product.parts) if slot not in filled])
+    return Proposal("reference", tuple(map(estimate, range(len(found)))), product=assembly.product, notes=notes)
 
 
-def recognised(
-    assembly: Assembly, scene: Scene, observations: list[Observation], metres: float, seed: int
-) -> Recogniser:
+def recognise_all(assembly: Assembly, scene: Scene, seed: int) -> list[Recognition]:
     """As one view or as full scans, whichever explains more. The points alone can mislead: sheet has one layer."""
-    one_view, attempts = scene.view is View.CAMERA, {}
-    for as_one_view in one_view, not one_view:
-        camera = Camera(scene, observations, 1 / metres) if as_one_view else None
-        recogniser = Recogniser(assembly.models, observations, camera, seed)
-        failures = np.mean([not recogniser.is_explained(part) for part in range(len(observations))])
-        attempts[recogniser] = failures + np.mean([found.unexplained for found in recogniser.found])
-        if failures < EXPLAINED:
-            break
-    recogniser = min(attempts, key=attempts.__getitem__)
-    recogniser.search_wider()
-    return recogniser
+
+    def search_boxes(part: Surface, one_view: bool) -> CandidateSearch:
+        search = CandidateSearch(assembly.catalogue, observe(scene, part, one_view), seed)
+        search.search_boxes()
+        return search
+
+    def mean_misfit(searches: list[CandidateSearch]) -> float:
+        misfits = [search.fits[0].misfit + search.fits[0].unseen if search.fits else np.inf for search in searches]
+        return float(np.minimum(misfits, 3).mean())
+
+    one_view = scene.view is View.CAMERA
+    searches = in_parallel(lambda part: search_boxes(part, one_view), scene.parts)
+    if np.mean([not search.is_clean for search in searches]) >= EXPLAINED and not (one_view and scene.table):
+        others = in_parallel(lambda part: search_boxes(part, not one_view), scene.parts)
+        searches = others if mean_misfit(others) < mean_misfit(searches) else searches
+    return in_parallel(recognise, searches)
 
 
-def polished(
-    recogniser: Recogniser, part: int, slot: Slot, start: np.ndarray, confidence: float, metres: float
+def estimate_of(
+    assembly: Assembly, slot: int, model_from_observed: np.ndarray, verdict: Verdict, doubt: str
 ) -> PoseEstimate:
-    """The seat, from all of the part's points."""
-    points, noise, model = (
-        recogniser.observations[part].points,
-        recogniser.found[part].noise,
-        recogniser.models[slot.kind],
-    )
-    found = align(points, model.mesh, start[None], np.multiply(POLISHING_SCALES, noise), recogniser.eye)
-    assembly_from_observed = in_metres(slot.assembly_from_model @ found.motions[0], metres)
-    observed_from_cad = inverse(assembly_from_observed) @ in_metres(slot.assembly_from_cad, metres)
-    observed_from_model = inverse(found.motions[0])
+    """`model_from_observed` is the verdict's pose, or one that differs from it by a symmetry."""
+    outside, observed_from_model = assembly.catalogue.models[verdict.kind].outside, inverse(model_from_observed)
+    observed_from_cad = observed_from_model @ assembly.model_from_cad(slot)
     whole = Surface(
-        moved(observed_from_model, model.outside.points) * metres,
-        model.outside.normals @ observed_from_model[:3, :3].T,
+        moved(observed_from_model, outside.points[:WHOLE_POINTS]),
+        outside.normals[:WHOLE_POINTS] @ observed_from_model[:3, :3].T,
     )
-    covariance = pose_covariance(found, points, noise, observed_from_cad[:3, 3] / metres, metres)
+    whole.box = outside.box.moved(observed_from_model)
     return PoseEstimate(
-        assembly_from_observed, confidence, "", slot.name, observed_from_cad, whole, covariance, basis=Basis.CAD
+        assembly.assembly_from_model[slot] @ model_from_observed,
+        verdict.confidence,
+        doubt,
+        name=assembly.product.parts[slot].name,
+        observed_from_cad=observed_from_cad,
+        whole=whole,
+        covariance=frame_covariance(verdict.precision, verdict.precision.model_from_observed @ observed_from_cad),
+        basis=Basis.CAD,
+        slot=slot,
     )
 
 
-def name_of(assembly: Assembly, kind: int) -> str:
-    return next(slot.name for slot in assembly.slots if slot.kind == kind)
-
-
-def doubt(assembly: Assembly, label: int, choice: Choice) -> str:
-    name = name_of(assembly, choice.fit.kind)
-    if choice.rival is None:
-        return f"Part {label} resembles {name}, but {choice.fit.misfit:.0%} of its surface differs."
-    if choice.rival.kind == choice.fit.kind:
-        return f"Part {label} is {name}, but what was seen of it fits more than one pose."
-    return f"What was seen of part {label} fits both {name} and {name_of(assembly, choice.rival.kind)}."
-
-
-def missing_note(names: list[str]) -> list[str]:
+def missing_note(names: list[str]) -> tuple[str, ...]:
     counted = [name if count == 1 else f"{name} ({count} times)" for name, count in Counter(names).items()]
-    return [f"Missing from the kit: {', '.join(counted)}."] if names else []
+    return (f"Missing from the kit: {', '.join(counted)}.",) if names else ()

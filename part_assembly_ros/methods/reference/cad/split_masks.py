@@ -1,0 +1,28 @@
+"""A segmenter may paint one part in two pieces, as where something lies across it."""
+
+import numpy as np
+
+from ....geometry.rigid import inverse, moved
+from ....registration.recognition import Recognition
+from ....registration.verification import on_surface
+
+PIECE = 0.85  # share of a mask's points on another's part, from which it is a piece of that
+POINTS = 200
+
+
+def pieces_of_others(recognitions: list[Recognition]) -> dict[int, int]:
+    """For each mask that lies on the part that was found in a larger mask: which one that is."""
+    counts = [len(found.observation.dense) / found.observation.share for found in recognitions]
+    middles = np.array([found.observation.points.mean(0) for found in recognitions])
+    pieces: dict[int, int] = {}
+    for whole in np.argsort(counts)[::-1].tolist():
+        found = recognitions[whole]
+        if whole in pieces or not (found.is_supported and found.evidence and found.observation.camera):
+            continue
+        model, pose, sigma = found.evidence.model, found.evidence.pose, found.evidence.sigma
+        near = np.linalg.norm(middles - inverse(pose)[:3, 3], axis=1) < model.size / 2
+        for piece in np.flatnonzero(near & np.less(counts, counts[whole])).tolist():
+            points = moved(pose, recognitions[piece].observation.points[:POINTS])
+            if piece not in pieces and on_surface(model, points, sigma).mean() > PIECE:
+                pieces[piece] = whole
+    return pieces

@@ -1,0 +1,103 @@
+"""How exactly a pose is known: the Gaussian of ICP, and the likelihood itself along the directions that slide.
+
+A board seen from above is held in its plane only by its outline, of which ICP's information says next to nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.spatial.transform import Rotation
+
+from ..geometry.rigid import carrying, inverse, moved
+from .correspondences import MeshTarget
+from .evidence import DISMISSED, Evidence
+from .icp import register
+from .rivals import surface_gaps
+
+SLIDING = 0.04  # the information along a direction, as a share of a flat face's across it, under which it slides
+FREE = 0.015  # likewise, under which that information may come from noise at edges alone
+PROBE = 1.9  # tolerances that the farthest point is moved, to see how far that takes the surface
+LEAST_GAP = 0.4  # tolerances: a direction in which the surface moves less than this is a symmetry's
+STEP, STEPS = 0.3, 12  # tolerances that the surface moves, and how many of them to either side
+WITHIN = 0.95  # tolerances
+BIAS = 0.1  # standard deviations of the residuals: the error that correlated noise leaves in any number of points
+DRAWS = np.random.default_rng(0).normal(size=(200, 6))
+SAMPLES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Precision:
+    model_from_observed: np.ndarray  # in the middle of the play that the measurement leaves
+    covariance: np.ndarray  # (6, 6) in the model's frame: a rotation about its origin, then a translation
+    chance: float  # that no point of the surface is further off than the tolerance
+
+
+def precision_of(evidence: Evidence) -> Precision:
+    model, seen, pose = evidence.model, evidence.observation, evidence.pose
+    points, samples = seen.points, model.outside.points[:SAMPLES]
+    pivot = moved(pose, points.mean(0, keepdims=True))[0]
+    target = MeshTarget.of(model.mesh, seen.eye, len(points))
+    information = register(points, target, pose, [4 * evidence.sigma]).information[0] / len(points)
+    independent = min(len(points), len(seen.dense) / evidence.correlation)
+
+    # Each direction moves the model's samples by a metre, in the mean square.
+    levers = np.concatenate(
+        [np.cross(np.eye(3), (samples - pivot)[:, None]), np.tile(np.eye(3), (len(samples), 1, 1))], 1
+    )
+    metric = np.einsum("nai,nbi->ab", levers, levers) / len(samples)
+    stiffness, directions = eigh(information, metric + 1e-9 * np.diag(np.repeat([model.size**2, 1], 3)))
+    bias = BIAS**2 * (1 - 1 / evidence.correlation)
+    variances = evidence.sigma**2 * (1 / independent + bias) / stiffness.clip(min=1e-12)
+    gaussian, shift, chance = stiffness >= SLIDING, np.zeros(6), 1.0
+    for k in np.flatnonzero(~gaussian):
+        twist = directions[:, k] * PROBE * model.tolerance / np.linalg.norm(directions[:, k] @ levers, axis=1).max()
+        gap = surface_gaps(model, model, displaced(twist[None], pivot), LEAST_GAP)[0]
+        variances[k] = min(variances[k], model.size**2)
+        if gap > 1.01 * LEAST_GAP:
+            step = twist * STEP / min(gap, PROBE)
+            mean, variance, within = profile(evidence, step, pivot)
+            shift, chance = shift + mean * step, chance * within
+            profiled = variance * step @ metric @ step + bias * evidence.sigma**2
+            variances[k] = min(variances[k], profiled) if stiffness[k] > FREE else profiled
+
+    across = np.einsum("nai,ni->an", levers, model.outside.normals[:SAMPLES])
+    errors = np.abs((DRAWS * np.sqrt(variances) * gaussian) @ directions.T @ across).max(1)
+    about_origin = np.eye(6)
+    about_origin[3:, :3] = np.cross(pivot, np.eye(3)).T
+    spread = about_origin @ directions * np.sqrt(variances)
+    chance *= float(np.mean(errors < WITHIN * model.tolerance))
+    return Precision(displaced(shift[None], pivot)[0] @ pose, spread @ spread.T, chance)
+
+
+def profile(evidence: Evidence, step: np.ndarray, pivot: np.ndarray) -> tuple[float, float, float]:
+    """The posterior along a twist: its mean and variance in steps, and its share within the tolerance of the mean."""
+    costs = {0: 0.0}
+    for side in 1, -1:
+        for count in range(side, side * (STEPS + 1), side):
+            pose = displaced(count * step[None], pivot) @ evidence.pose
+            costs[count] = float(evidence.leads(evidence.model, pose, everywhere=True)[0])
+            if costs[count] > min(costs.values()) + DISMISSED / 2:
+                break
+    counts = np.array(sorted(costs))
+    places = np.linspace(counts[0], counts[-1], 200)
+    lowest = min(costs.values())
+    # The root of a cost that is flat, and then grows with the square, is what interpolates well.
+    odds = np.exp(-(np.interp(places, counts, np.sqrt([costs[count] - lowest for count in counts])) ** 2))
+    odds /= odds.sum()
+    mean = odds @ places
+    return float(mean), float(odds @ (places - mean) ** 2), float(odds[np.abs(places - mean) * STEP < WITHIN].sum())
+
+
+def displaced(twists: np.ndarray, pivot: np.ndarray) -> np.ndarray:
+    """(K, 4, 4) from (K, 6): a rotation about the pivot, then a translation."""
+    return carrying(Rotation.from_rotvec(twists[:, :3]).as_matrix(), pivot, pivot + twists[:, 3:])
+
+
+def frame_covariance(precision: Precision, model_from_frame: np.ndarray) -> np.ndarray:
+    """(6, 6) of a frame that is fixed to the part, as ROS has it: position, then rotation about the fixed axes."""
+    rotation = inverse(precision.model_from_observed)[:3, :3]
+    lever = np.cross(np.eye(3), model_from_frame[:3, 3]).T
+    jacobian = np.block([[rotation @ lever, rotation], [rotation, np.zeros((3, 3))]])
+    covariance = jacobian @ precision.covariance @ jacobian.T
+    return (covariance + covariance.T) / 2
