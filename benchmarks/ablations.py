@@ -1,4 +1,4 @@
-"""The pose diffusion paper's ablations, as short runs of an equal number of steps on generated figures.
+"""The pose diffusion paper's ablations on the box network, as short runs of equal length on generated figures.
 
 python benchmarks/ablations.py bodies.npz [--steps 1500]
 
@@ -6,7 +6,7 @@ Each network is scored by itself, with no geometric refinement, on figures of he
 """
 
 import argparse
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,21 +16,62 @@ from torch.nn.functional import normalize
 from part_assembly_ros.evaluation.metrics import rmse, score
 from part_assembly_ros.geometry.box import UNIT_CORNERS
 from part_assembly_ros.geometry.rigid import inverse
+from part_assembly_ros.geometry.surface import Surface
+from part_assembly_ros.geometry.triangles import areas
 from part_assembly_ros.learning.devices import has_bfloat16
 from part_assembly_ros.learning.pose_model import flow, lie
 from part_assembly_ros.learning.pose_model.confidence import untrained_confidence
-from part_assembly_ros.learning.pose_model.network import PoseNetwork, Poses
+from part_assembly_ros.learning.pose_model.kit import BoxedParts
+from part_assembly_ros.learning.pose_model.network import Hint, PoseNetwork, Poses
 from part_assembly_ros.learning.weights import Weights
 from part_assembly_ros.methods.pose_diffusion.anchored import AnchoredDiffusion
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
-from part_assembly_ros.synthetic.bodies import Bodies
-from part_assembly_ros.training.pieces import AnchoredTask, Pieces
-from part_assembly_ros.training.recipes import PIECES_ROW, held_out
+from part_assembly_ros.synthetic.bodies import Bodies, patches_of
+from part_assembly_ros.training.pose_task import PoseTask
+from part_assembly_ros.training.recipes import held_out
 from part_assembly_ros.training.rows import packed
 
+POINTS = 500  # of a patch: they need only show its box and how it fills that
+ROW = 16  # patches
+OTHER_ANCHOR = 0.15  # share of the figures whose anchor is not the largest patch
+ALONE = 0.5  # share of the figures of which only the anchor is given
 
-class EulerAngles(flow.Path):
+
+def rough_patches(bodies, points, rng):
+    """Far quicker than `cut_body`: up to so many points of each patch, with no exact rims."""
+    index = rng.integers(len(bodies.vertices))
+    vertices = bodies.vertices[index].astype(np.float32)
+    share = np.cumsum(areas(vertices[bodies.faces]))
+    faces = bodies.faces[np.searchsorted(share, rng.random(12 * points) * share[-1] * 0.9999)]
+    cloud = np.einsum("nk,nkj->nj", rng.dirichlet(np.ones(3), len(faces)), vertices[faces])
+    owners = patches_of(cloud, bodies.beyond[faces[:, 0]], bodies.joints[index], rng)
+    cloud *= np.exp(rng.normal(0, 0.08, 3))
+    return [cloud[owners == patch][:points] for patch in np.flatnonzero(np.bincount(owners) > 25)]
+
+
+def anchored_kit(bodies, rng):
+    """A figure in the frame of one of its patches."""
+    kit = BoxedParts.of([Surface(cloud) for cloud in rough_patches(bodies, POINTS, rng)])
+    anchor = rng.integers(len(kit.sizes)) if rng.random() < OTHER_ANCHOR else kit.sizes.sum(1).argmax()
+    axes = kit.axes[anchor]
+    return "", replace(kit, centres=(kit.centres - kit.centres[anchor]) @ axes, axes=axes.T @ kit.axes)
+
+
+class AnchoredTask(PoseTask):
+    """The anchor is always given, and often some more of the pieces, the large ones most often."""
+
+    def hint(self, truth, rows, together, draw):
+        share = ((draw - ALONE) / (1 - ALONE)).clamp(min=0) ** 0.5
+        luck = torch.rand_like(draw) ** (1 + 4 * rows["weight"][..., None])
+        given = (luck < 0.9 * share) | (truth.centres.norm(dim=-1, keepdim=True) < 1e-6)
+        return Hint(truth, given.float(), torch.ones_like(draw))
+
+    def importance(self, hint):
+        return 1 - 0.85 * hint.given[..., 0]
+
+
+class EulerAngles(flow.FlowPath):
     """Rotations move straight through their Euler angles, with no log and no exp."""
 
     def velocity(self, start, end):
@@ -49,7 +90,7 @@ class EulerAngles(flow.Path):
         return torch.stack([m[..., 2, 1].atan2(m[..., 2, 2]), pitch, m[..., 1, 0].atan2(m[..., 0, 0])], -1)
 
 
-class Screw(flow.Path):
+class Screw(flow.FlowPath):
     """Translations go through the Lie algebra too: geodesics of SE(3), on which a part's centre follows a helix."""
 
     def velocity(self, start, end):
@@ -89,10 +130,10 @@ class Fixed:
 
 
 VARIANTS = {
-    "as shipped: rotations in the Lie algebra, straight translations, no chamfer loss": (AnchoredTask, flow.Path),
+    "as shipped: rotations in the Lie algebra, straight translations, no chamfer loss": (AnchoredTask, flow.FlowPath),
     "rotations without the Lie algebra": (AnchoredTask, EulerAngles),
     "translations in the Lie algebra too": (AnchoredTask, Screw),
-    "with the chamfer loss": (WithChamfer, flow.Path),
+    "with the chamfer loss": (WithChamfer, flow.FlowPath),
 }
 
 
@@ -121,8 +162,9 @@ def main():
     arguments = parser.parse_args()
     bodies, rng = Bodies.read(arguments.bodies), np.random.default_rng(0)
     aside = held_out(len(bodies.vertices))
-    rows = packed(islice(Pieces([], bodies.only(~aside), 1).kits(rng), 4000), PIECES_ROW)
-    scenes = [Scene.of(dict(enumerate(c))) for _, c in islice(Pieces([], bodies.only(aside), 1).objects(rng), 100)]
+    seen, unseen = bodies.only(~aside), bodies.only(aside)
+    rows = packed((anchored_kit(seen, rng) for _ in range(4000)), ROW)
+    scenes = [Scene.of(dict(enumerate(rough_patches(unseen, POINTS, rng)))) for _ in range(100)]
     print("| variant | PA | RMSE of rotation, degrees | of translation, hundredths of the radius |")
     for name, (kind, path) in VARIANTS.items():
         method, scores = trained(kind, path(), rows, arguments.steps, arguments.seed), []

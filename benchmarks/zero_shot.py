@@ -59,8 +59,8 @@ def simple(prior):
             posed = (parts - centres[:, None]) @ lie.matrix(lie.exp(twists)).mT + (centres - middle)[:, None]
             chamfer((posed / radius + shifts[:, None]).flatten(0, 1), shape).backward()
             optimiser.step()
-        turns, ends = lie.matrix(lie.exp(twists.double())), centres + radius * shifts
-        return answer(dict(zip(clouds, carrying(*(value.detach().numpy() for value in (turns, centres, ends))))))
+        rotations, ends = lie.matrix(lie.exp(twists.double())), centres + radius * shifts
+        return answer(dict(zip(clouds, carrying(*(value.detach().numpy() for value in (rotations, centres, ends))))))
 
     return assemble
 

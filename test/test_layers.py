@@ -33,12 +33,24 @@ def test_imports_point_down(folder):
     files = [*(PACKAGE / folder).rglob("*.py"), *PACKAGE.glob(f"{folder}.py")]
     assert files
     for path in files:
-        package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                module = resolve_name("." * node.level + (node.module or ""), package).split(".")
-                for used in module[1:2] or [alias.name for alias in node.names]:
-                    assert used == folder or LEVEL[used] > LEVEL[folder], f"{path} imports {used}"
+        for used, *_ in imported(path):
+            assert used == folder or LEVEL[used] > LEVEL[folder], f"{path} imports {used}"
+
+
+@pytest.mark.parametrize("method", sorted(path.parent.name for path in PACKAGE.glob("methods/*/__init__.py")))
+def test_methods_do_not_import_each_other(method):
+    for path in (PACKAGE / "methods" / method).rglob("*.py"):
+        for used in imported(path):
+            assert used[0] != "methods" or used[1] in (method, "protocol"), f"{path} imports {'.'.join(used)}"
+
+
+def imported(path):
+    """Each name that a file imports from the package, as its path below the package."""
+    package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = resolve_name("." * node.level + (node.module or ""), package).split(".")
+            yield from ([*module[1:], alias.name] for alias in node.names)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from part_assembly_ros.geometry.rigid import inverse, moved
 from part_assembly_ros.learning.weights import SHIPPED
 from part_assembly_ros.synthetic.bodies import JOINTS, Bodies, cut_body
 from part_assembly_ros.synthetic.fractures.breaking import broken_object, tumbled
-from part_assembly_ros.training.pieces import Pieces
 
 
 def misses(plan, pieces, motions):
@@ -41,12 +40,6 @@ def test_without_refinement_every_piece_gets_a_guess_and_none_is_trusted(categor
 def test_a_model_of_furniture_is_refused_for_fragments():
     with pytest.raises(InputError, match="model of furniture"):
         Assembler(method="pose_diffusion", category="fragments", weights=SHIPPED / "pose_diffusion.safetensors")
-
-
-def test_every_training_object_lies_in_the_frame_of_one_of_its_pieces():
-    for (_, kit), _ in zip(Pieces([], None, 1).kits(np.random.default_rng(0)), range(5)):
-        anchor = np.linalg.norm(kit.centres, axis=1).argmin()
-        assert kit.centres[anchor] == pytest.approx(0) and kit.axes[anchor] == pytest.approx(np.eye(3))
 
 
 def test_a_body_is_cut_at_its_joint_and_each_point_knows_the_way_to_the_rim():

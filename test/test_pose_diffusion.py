@@ -13,7 +13,7 @@ from part_assembly_ros.geometry.rigid import FLIPS, moved
 from part_assembly_ros.learning.pose_model import flow, lie
 from part_assembly_ros.learning.pose_model.kit import FLIPPED_NODES, GRID
 from part_assembly_ros.learning.pose_model.network import Parts, PoseNetwork, Poses, Velocity
-from part_assembly_ros.methods.pose_diffusion.method import create
+from part_assembly_ros.methods import create
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.synthetic.furniture.chairs import chair
 from part_assembly_ros.synthetic.furniture.members import surface_points
@@ -48,10 +48,10 @@ def test_the_sampler_carries_any_noise_to_where_an_exact_field_points():
     goal = flow.noise((1, 5), device, generator)
 
     def field(poses, time):
-        shift, twist = flow.Path().velocity(poses, goal)
+        shift, twist = flow.FlowPath().velocity(poses, goal)
         return Velocity(shift / (1 - time), twist / (1 - time), None)
 
-    end = flow.Path().integrate(field, flow.noise((20, 5), device, generator), 8)
+    end = flow.FlowPath().integrate(field, flow.noise((20, 5), device, generator), 8)
     assert (end.centres - goal.centres).abs().max() < 1e-5
     assert lie.twist_between(end.rotations, goal.rotations).abs().max() < 1e-4
 
@@ -63,16 +63,16 @@ def test_the_network_does_not_care_which_flip_a_parts_frame_took():
 
     def answer(flip):
         parts = Parts(sizes, shapes[..., FLIPPED_NODES[flip]], torch.zeros(1, 4).long(), torch.ones(1, 4, 4).bool())
-        turned = Poses(poses.centres, lie.compose(poses.rotations, torch.eye(4)[flip - 1]))
-        code, axes = network.encode(parts), lie.matrix(turned.rotations)
-        velocity = network(code, turned, torch.full((1, 4, 1), 0.5), axes)
+        flipped = Poses(poses.centres, lie.compose(poses.rotations, torch.eye(4)[flip - 1]))
+        code, axes = network.encode(parts), lie.matrix(flipped.rotations)
+        velocity = network(code, flipped, torch.full((1, 4, 1), 0.5), axes)
         return torch.cat([velocity.shift, velocity.twist, (axes @ code.arrows).flatten(-2)], -1).detach().numpy()
 
     assert all(answer(flip) == pytest.approx(answer(0), abs=1e-4) for flip in (1, 2, 3))
 
 
 def test_moving_and_relabelling_the_parts_does_not_change_the_assembly():
-    rng, method = np.random.default_rng(0), create(Settings(category="chair", device="cpu"))
+    rng, method = np.random.default_rng(0), create("pose_diffusion", Settings(category="chair", device="cpu"))
     clouds = [surface_points(part, 800, rng) for part in chair(rng)]
 
     def assembled():
@@ -153,5 +153,7 @@ def test_auto_moves_nothing_among_unrelated_things():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_agrees_with_the_cpu():
     scene = Scene.of(Bench.of(table_meshes()).clouds())
-    on_cpu, on_cuda = (create(Settings(device=device)).for_scans.solve(scene)[0] for device in ("cpu", "cuda"))
+    on_cpu, on_cuda = (
+        create("pose_diffusion", Settings(device=device)).for_scans.solve(scene)[0] for device in ("cpu", "cuda")
+    )
     assert on_cuda == pytest.approx(on_cpu, abs=2e-3)

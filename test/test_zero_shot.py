@@ -3,13 +3,18 @@ import pytest
 import torch
 from objects import Bench, motions_of, scan, table_meshes
 from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
 
 from part_assembly_ros import Assembler, Settings
 from part_assembly_ros.categories import PRIORS
 from part_assembly_ros.evaluation.trial import summary, trial
 from part_assembly_ros.geometry.rigid import motion_of, moved, yaw
-from part_assembly_ros.methods.zero_shot.loop import Cloud, Loop, pushes
+from part_assembly_ros.learning.pose_model.assembly import Answer, by_size
+from part_assembly_ros.learning.pose_model.consensus import BoxPoses
+from part_assembly_ros.methods.zero_shot import method
+from part_assembly_ros.methods.zero_shot.loop import Loop, PartPoints, pushes
 from part_assembly_ros.methods.zero_shot.method import ZeroShot
+from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.synthetic.cuts import cut
 from part_assembly_ros.synthetic.furniture.members import bar, board, surface_points
 
@@ -41,6 +46,22 @@ def test_a_chair_comes_together(level, least):
     assert summary([trial(assembler.assemble, chair_clouds(rng), level, rng) for _ in range(3)])["fpa"] >= least
 
 
+@pytest.mark.parametrize(("rounds", "least", "most"), [(Settings().rounds, 0, 11), (0, 14.9, 15.1)])
+def test_the_prior_straightens_legs_that_the_initial_poses_left_leaning(monkeypatch, rounds, least, most):
+    """The initial pose network is replaced by one that leans each leg by 15 degrees, so only the prior can help."""
+    scene = Scene.of(dict(enumerate(chair_clouds(np.random.default_rng(0)))))
+    leans = Rotation.from_euler("xy", [[0, 0], [0, 0], [15, 0], [0, 15], [0, -15], [-15, 0]], degrees=True).as_matrix()
+
+    def leaning(sampler, *_):
+        centres, axes = sampler.kit.centres, leans[by_size(scene, "zero_shot")] @ sampler.kit.axes
+        samples = BoxPoses(np.array([centres] * 2), np.array([axes] * 2))
+        return Answer(samples[0], np.zeros((2, len(leans))), samples, None, None)
+
+    monkeypatch.setattr(method, "assemble", leaning)
+    legs = ZeroShot(Settings(category="chair", device="cpu", rounds=rounds)).solve(scene)[0][2:]
+    assert least < np.degrees(np.arccos(np.abs(legs[:, 2, 2]))).mean() < most
+
+
 def test_the_table_prior_places_every_part():
     plan = Assembler(method="zero_shot", category="table").assemble(Bench.of(table_meshes()).clouds())
     assert len(plan.order) == len(motions_of(plan)) == 5
@@ -68,7 +89,7 @@ def test_the_loop_moves_a_part_to_where_an_exact_denoiser_says():
 
     class Exact(Loop):
         def __init__(self):
-            self.cloud = Cloud(points, np.ones((2, 3)), np.full(2, 0.5))
+            self.cloud = PartPoints(points, np.ones((2, 3)), np.full(2, 0.5))
 
         def denoised(self, _):
             return moved(goal, points)[None]
@@ -79,7 +100,7 @@ def test_the_loop_moves_a_part_to_where_an_exact_denoiser_says():
 
 
 def test_overlapping_parts_are_pushed_apart_and_a_stray_pulled_in():
-    cloud = Cloud(np.random.default_rng(0).uniform(-0.5, 0.5, (3, 200, 3)), np.ones((3, 3)), np.full(3, 1 / 3))
+    cloud = PartPoints(np.random.default_rng(0).uniform(-0.5, 0.5, (3, 200, 3)), np.ones((3, 3)), np.full(3, 1 / 3))
     moves = pushes(motion_of(translation=np.array([[[0, 0, 0], [0.4, 0, 0], [0.2, 2.0, 0]]])), cloud)[0]
     assert moves == pytest.approx(np.array([[-0.2, 0, 0], [0.2, 0, 0], [0, -1, 0]]), abs=0.05)
 

@@ -21,6 +21,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--from", dest="base", metavar="FILE", help="weights to fine-tune: a file, or a shipped model's name")
     add("--pace", type=float, default=0, metavar="SHARE", help="of the learning rate (default: 1, or 0.6 with --from)")
     add("--generated", type=float, default=0.35, metavar="SHARE", help="of generated objects (default: 0.35)")
+    add("--views", type=float, default=0.1, metavar="SHARE", help="of furniture seen from one side (default: 0.1)")
+    add("--held-out", nargs="+", type=Path, default=[], metavar="PATH", help="assemblies only to calibrate on")
     add("--category", choices=PIECES, default="", help="pose_diffusion: learn this kind of pieces, and not furniture")
     add("--bodies", type=Path, metavar="FILE", help="mannequin: the posed bodies from which figures are generated")
     add("--objects", type=int, default=5000, metavar="N", help="files to read, at most (default: 5000)")
@@ -32,9 +34,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     Settings(device=arguments.device, seed=arguments.seed)  # refuses a bad value before torch is loaded
-    for name in "generated", "pace":
+    for name in "generated", "views", "pace":
         if not 0 <= vars(arguments)[name] <= 1:
             raise InputError(f"--{name} must lie between 0 and 1, not {vars(arguments)[name]}")
+    if arguments.held_out and arguments.method != "pose_diffusion":
+        raise InputError(f"--held-out is for pose_diffusion; {arguments.method} holds out every twentieth shape")
     if not 0 <= arguments.minutes < 1e6:
         raise InputError(f"--minutes must be a time from 0 up, not {arguments.minutes}")
 
@@ -54,6 +58,8 @@ def run(arguments: argparse.Namespace) -> None:
         pace=arguments.pace,
         trials=max(arguments.trials, 0),
         generated=arguments.generated,
+        views=arguments.views,
+        held_out=arguments.held_out,
         category=arguments.category,
         bodies=arguments.bodies,
         objects=max(arguments.objects, 1),

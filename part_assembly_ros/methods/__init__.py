@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import Any
 
 from ..settings import Settings
 from .protocol import Method
@@ -15,8 +16,13 @@ MAKERS = {
     "reference": "reference.method:Reference",
     "zero_shot": "zero_shot.method:ZeroShot",
 }
+# Methods do not import each other. What one needs of another is handed to it.
+HANDED_IN = {"pose_diffusion": ["matching.method:Matching", "matching.keypoints:describe_pieces"]}
 
 
 def create(name: str, settings: Settings) -> Method:
-    module, attribute = MAKERS[name].split(":")
-    return getattr(import_module(f"{__name__}.{module}"), attribute)(settings)
+    return _imported(MAKERS[name])(settings, *map(_imported, HANDED_IN.get(name, [])))
+
+
+def _imported(target: str) -> Any:
+    return resolve_name(f"{__name__}.{target}")

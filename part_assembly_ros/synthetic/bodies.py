@@ -64,18 +64,6 @@ def cut_body(bodies: Bodies, rng: np.random.Generator, points: int = 40_000, noi
     return broken
 
 
-def rough_patches(bodies: Bodies, points: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Far quicker than `cut_body`: up to so many points of each patch, with no exact rims."""
-    index = rng.integers(len(bodies.vertices))
-    vertices = bodies.vertices[index].astype(np.float32)
-    share = np.cumsum(areas(vertices[bodies.faces]))
-    faces = bodies.faces[np.searchsorted(share, rng.random(12 * points) * share[-1] * 0.9999)]
-    cloud = np.einsum("nk,nkj->nj", rng.dirichlet(np.ones(3), len(faces)), vertices[faces])
-    owners = patches_of(cloud, bodies.beyond[faces[:, 0]], bodies.joints[index], rng)
-    cloud *= np.exp(rng.normal(0, 0.08, 3))
-    return [cloud[owners == patch][:points] for patch in np.flatnonzero(np.bincount(owners) > 25)]
-
-
 def coarsened(
     vertices: np.ndarray, faces: np.ndarray, beyond: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -34,9 +34,9 @@ def cut(cloud: np.ndarray, symmetric: bool, rng: np.random.Generator) -> Boxes:
         seeds.append(points[nearest.argmax()])
     piece = ((points[:, None] - np.array(seeds)) ** 2).sum(2).argmin(1)
     for step in 0.25, 1.0:
-        piece = _settled(terms, piece, blur, 6)
+        piece = _reassigned(terms, piece, blur, 6)
         piece = _merged(terms, piece, blur, step * price * len(points))
-    piece = _settled(terms, piece, blur / 2, 3)
+    piece = _reassigned(terms, piece, blur / 2, 3)
     boxes = []
     for members in (points[piece == index] for index in np.unique(piece)):
         if len(members) < FEWEST_POINTS:
@@ -58,7 +58,7 @@ def _gaussians(sums: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
     return means, second - means[..., None] * means[..., None, :] + blur**2 * np.eye(3)
 
 
-def _settled(terms: np.ndarray, piece: np.ndarray, blur: float, rounds: int) -> np.ndarray:
+def _reassigned(terms: np.ndarray, piece: np.ndarray, blur: float, rounds: int) -> np.ndarray:
     for _ in range(rounds):
         sums = (np.unique(piece)[:, None] == piece) @ terms
         means, covariances = _gaussians(sums, blur)

@@ -15,9 +15,10 @@ from ..categories import MOST_PARTS
 from ..errors import InputError
 from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
-from ..learning.pose_model.kit import Kit
+from ..learning.pose_model.kit import BoxedParts
 from ..synthetic.furniture.chairs import chair
 from ..synthetic.furniture.members import surface_points
+from ..synthetic.furniture.part_library import PartLibrary
 from ..synthetic.furniture.storage import storage
 from ..synthetic.furniture.tables import table
 from ..synthetic.furniture.variation import Boxes, merged, random_warp, skinned, varied
@@ -27,6 +28,8 @@ from .sources import POINTS_A_PART, category_of, is_data_set, objects_in, read_c
 GENERATORS = {"chair": chair, "table": table, "storage": storage}
 TWIN = 0.12  # the mean summed difference of two parts' sides
 GENERATED_MIX = (0.46, 0.34, 0.2)
+LENT_SHAPES = 0.4  # share of the box objects that get real parts' shapes, if there are any
+LENDERS = 1000  # objects, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +48,17 @@ class Example:
     def sizes(self) -> np.ndarray:
         """Of the parts' boxes, longest first, in the unit that the network sees."""
         sizes = self.boxes.sizes if self.boxes else np.array([Surface(cloud[:500]).box.size for cloud in self.clouds])
-        return Kit.of_boxes(0 * sizes, np.empty(0), -np.sort(-sizes)).sizes
+        return BoxedParts.of_boxes(0 * sizes, np.empty(0), -np.sort(-sizes)).sizes
 
 
-def read_examples(paths: Sequence[Path], most: int, upright: bool = True) -> list[Example]:
-    """The objects in these files and folders; of more than `most` files, an even selection."""
+def read_examples(paths: Sequence[Path], most: int, pieces: bool = False) -> list[Example]:
+    """The objects in these files and folders; of more than `most` files, an even selection.
+
+    Furniture is rotated to face the front. `pieces` stay as they are, with all their points.
+    """
     found = objects_in(paths)
     found = [found[row] for row in np.linspace(0, len(found) - 1, min(most, len(found))).round().astype(int)]
-    examples = [example for path in tqdm(found, "reading", disable=None) for example in _read(path, upright)]
+    examples = [example for path in tqdm(found, "reading", disable=None) for example in _read(path, pieces)]
     if paths and not examples:
         raise InputError(f"no assembly of 2 to {MOST_PARTS} parts in {', '.join(map(str, paths))}")
     return examples
@@ -74,10 +80,12 @@ def box_examples(arrays: dict[str, np.ndarray]) -> list[Boxes]:
     return [Boxes(*boxes) for boxes in zip(*split)]
 
 
-def _read(path: Path, upright: bool) -> list[Example]:
+def _read(path: Path, pieces: bool) -> list[Example]:
     if path.suffix.lower() != ".npz":
         clouds = read_clouds(path)
     elif "part_count" in (arrays := read_point_arrays(path)):
+        if pieces:
+            raise InputError(f"{path} holds boxes, which show no broken faces; pieces need points or meshes")
         return [Example(category_of(path), boxes) for boxes in box_examples(arrays)]
     else:
         clouds = [arrays["points"][arrays["labels"] == label] for label in np.unique(arrays.get("labels", []))]
@@ -85,19 +93,18 @@ def _read(path: Path, upright: bool) -> list[Example]:
         if is_data_set(path):
             return []
         raise InputError(f"{path} has {len(clouds)} parts, and an assembly to learn from has 2 to {MOST_PARTS}")
-    clouds = [Surface(cloud).sample(POINTS_A_PART) for cloud in clouds]
-    return [
-        Example(category_of(path), clouds=[c.astype(np.float32) for c in (facing_front(clouds) if upright else clouds)])
-    ]
+    if not pieces:
+        clouds = facing_front([Surface(cloud).sample(POINTS_A_PART) for cloud in clouds])
+    return [Example(category_of(path), clouds=[cloud.astype(np.float32) for cloud in clouds])]
 
 
 def facing_front(clouds: list[np.ndarray]) -> list[np.ndarray]:
-    """Turned about z so that the mirror plane is x = 0 and the back is towards +y, with a diagonal of 2."""
+    """Rotated about z so that the mirror plane is x = 0 and the back is towards +y, with a diagonal of 2."""
     points = np.vstack(clouds)
-    turns = yaw(np.radians(np.arange(90)))
-    footprints = np.ptp(points[::10] @ turns.swapaxes(1, 2), axis=1)[:, :2].prod(1)
-    turn = turns[footprints.argmin() if footprints.min() < 0.9 * footprints[0] else 0]
-    points = points @ turn.T
+    headings = yaw(np.radians(np.arange(90)))
+    footprints = np.ptp(points[::10] @ headings.swapaxes(1, 2), axis=1)[:, :2].prod(1)
+    heading = headings[footprints.argmin() if footprints.min() < 0.9 * footprints[0] else 0]
+    points = points @ heading.T
     middle, span = (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0)
     points = (points - middle) * 2 / np.linalg.norm(span)
     tree = cKDTree(points)
@@ -112,8 +119,13 @@ def facing_front(clouds: list[np.ndarray]) -> list[np.ndarray]:
 class Assemblies:
     """An endless supply. Each source's share grows with the root of its size, so that small ones are heard."""
 
-    def __init__(self, examples: Sequence[Example], generated_share: float, varied_share: float = 0.97) -> None:
-        self.varied_share = varied_share
+    def __init__(
+        self, examples: Sequence[Example], generated_share: float, view_share: float = 0.0, varied_share: float = 0.97
+    ) -> None:
+        self.view_share, self.varied_share = view_share, varied_share
+        lenders = [example.clouds for example in examples if not example.boxes]
+        wanted = 0 < len(lenders) < len(examples)
+        self.library = PartLibrary(lenders[:: 1 + len(lenders) // LENDERS]) if wanted else None
         sources: dict[tuple[str, bool], list[Example]] = {}
         for example in examples:
             sources.setdefault((example.category * bool(example.boxes), bool(example.boxes)), []).append(example)
@@ -121,10 +133,10 @@ class Assemblies:
         shares = np.sqrt([len(source) + 80.0 for source in self.sources])
         self.shares = np.r_[shares / shares.sum() * (1 - generated_share), generated_share] if examples else np.ones(1)
 
-    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
+    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, BoxedParts]]:
         while True:
             category, clouds = self.draw(rng)
-            yield category, Kit.of([Surface(cloud) for cloud in clouds])
+            yield category, BoxedParts.of([Surface(cloud) for cloud in clouds])
 
     def draw(self, rng: np.random.Generator) -> tuple[str, list[np.ndarray]]:
         """A category, and each part's points as a scanner might give them."""
@@ -136,10 +148,14 @@ class Assemblies:
         else:
             example, donor = (self.sources[index][i] for i in rng.integers(len(self.sources[index]), size=2))
             category, as_it_is = example.category, rng.random() > self.varied_share
-            clouds = plain(example, rng, count) if as_it_is else _variant(example, donor, count, rng)
+            if self.library and example.boxes and donor.boxes and rng.random() < LENT_SHAPES:
+                boxes = example.boxes if as_it_is else varied(example.boxes, donor.boxes, rng)
+                clouds = self.library.fill(boxes, count, rng)
+            else:
+                clouds = plain(example, rng, count) if as_it_is else _variant(example, donor, count, rng)
         if len(clouds) > 4 and rng.random() < 0.04:
             del clouds[rng.integers(len(clouds))]
-        if rng.random() < 0.1:
+        if rng.random() < self.view_share:
             filled_out = rng.random() < 0.6
             clouds = [seen_lying(cloud, filled_out, rng) for cloud in clouds]
         if rng.random() < 0.2:

@@ -1,75 +1,57 @@
-"""Broken objects and cut figures to learn from, each in the frame of one of its pieces."""
+"""Broken objects and cut figures to learn from: the user's, and generated ones."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..geometry.surface import Surface
-from ..learning.pose_model.kit import Kit
-from ..learning.pose_model.network import Hint, Poses
-from ..synthetic.bodies import Bodies, rough_patches
+from ..synthetic.bodies import Bodies, cut_body
 from ..synthetic.fractures.breaking import break_object
-from ..synthetic.fractures.shapes import random_axes
-from .assemblies import Example, plain
+from ..synthetic.fractures.lookalikes import cut_object
+from .assemblies import Example
 from .breaks import random_recipe
-from .pose_task import PoseTask, Rows
 
-POINTS = 500  # of a piece: they need only show its box and how it fills that
-VARIANTS = 12  # of each generated break, which takes far longer to make than they do
-OTHER_ANCHOR = 0.15  # share of the objects whose anchor is not the largest piece
-ALONE = 0.5  # share of the objects of which only the anchor is given
+UNWORN = 0.5  # share of the generated breaks
+OTHER_FIGURES = 0.15  # share of the generated figures that are not human
 
 
+@dataclass(frozen=True, eq=False)
 class Pieces:
     """An endless supply: the examples, and a share of generated figures if there are `bodies`, else of breaks."""
 
-    def __init__(self, examples: Sequence[Example], bodies: Bodies | None, generated_share: float) -> None:
-        self.examples, self.bodies = examples, bodies
-        self.generated_share = generated_share if examples else 1.0
+    examples: Sequence[Example]
+    bodies: Bodies | None
+    generated_share: float
 
     def objects(self, rng: np.random.Generator) -> Iterator[tuple[str, list[np.ndarray]]]:
-        breaks = broken_variants(rng)
+        """Each piece's points in its assembled pose, at one density."""
         while True:
-            if rng.random() >= self.generated_share:
-                yield "", plain(self.examples[int(rng.integers(len(self.examples)))], rng, POINTS)
+            if self.examples and rng.random() >= self.generated_share:
+                clouds = scanned_again(self.examples[int(rng.integers(len(self.examples)))].clouds, rng)
             else:
-                yield "", rough_patches(self.bodies, POINTS, rng) if self.bodies else next(breaks)
-
-    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
-        for category, clouds in self.objects(rng):
-            kit = Kit.of([Surface(cloud) for cloud in clouds])
-            anchor = rng.integers(len(clouds)) if rng.random() < OTHER_ANCHOR else kit.sizes.sum(1).argmax()
-            turn = kit.axes[anchor]
-            yield category, replace(kit, centres=(kit.centres - kit.centres[anchor]) @ turn, axes=turn.T @ kit.axes)
+                clouds = cut_figure(self.bodies, rng) if self.bodies else random_break(rng)
+            if len(clouds) > 1:
+                yield "", clouds
 
 
-def broken_variants(rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
-    """Each break squashed anew, with some neighbouring pieces left unbroken."""
-    while True:
-        recipe = replace(random_recipe(rng), pieces=int(rng.integers(5, 17)), points=7000, sampling="random")
-        pieces = break_object(replace(recipe, missing=0, unscanned=0), rng).points
-        for _ in range(VARIANTS if len(pieces) > 1 else 0):
-            clouds, squash = list(pieces), random_axes(rng) * np.exp(rng.normal(0, 0.2, 3))
-            for _ in range(rng.integers(len(clouds) - 1) if rng.random() < 0.7 else 0):
-                cloud = clouds.pop(rng.integers(len(clouds)))
-                nearest = int(np.argmin([np.linalg.norm(other.mean(0) - cloud.mean(0)) for other in clouds]))
-                clouds[nearest] = np.vstack([clouds[nearest], cloud])
-            yield [cloud[rng.permutation(len(cloud))[:POINTS]] @ squash for cloud in clouds]
+def scanned_again(clouds: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """With fewer points, and perhaps with noise."""
+    kept, noise = rng.uniform(0.5, 1), max(0.0, rng.uniform(-0.3, 0.3)) * Surface(max(clouds, key=len)).spacing
+    return [rng.normal(rng.permutation(cloud)[: 1 + int(kept * len(cloud))], noise) for cloud in clouds]
 
 
-class AnchoredTask(PoseTask):
-    """The anchor is always given, and often some more of the pieces, the large ones most often."""
+def random_break(rng: np.random.Generator) -> list[np.ndarray]:
+    recipe = random_recipe(rng)
+    if rng.random() < UNWORN:
+        recipe = replace(recipe, bevel=0, erosion=0, loss=0, unscanned=0, dropout=0, noise=recipe.noise / 2)
+    return break_object(recipe, rng).points
 
-    def hint(self, truth: Poses, rows: Rows, together: Tensor, draw: Tensor) -> Hint:
-        share = ((draw - ALONE) / (1 - ALONE)).clamp(min=0) ** 0.5
-        luck = torch.rand_like(draw) ** (1 + 4 * rows["weight"][..., None])
-        given = (luck < 0.9 * share) | (truth.centres.norm(dim=-1, keepdim=True) < 1e-6)
-        return Hint(truth, given.float(), torch.ones_like(draw))
 
-    def importance(self, hint: Hint) -> Tensor:
-        return 1 - 0.85 * hint.given[..., 0]
+def cut_figure(bodies: Bodies, rng: np.random.Generator) -> list[np.ndarray]:
+    points, noise = int(rng.uniform(18_000, 42_000)), max(0.0, rng.uniform(-0.6, 0.3))
+    if rng.random() < OTHER_FIGURES:
+        return cut_object(rng, points, noise).points
+    return cut_body(bodies, rng, points, noise).points

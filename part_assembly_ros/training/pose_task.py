@@ -22,7 +22,7 @@ REUSE = 12  # times that a row may be learnt from before new ones are worth the 
 
 
 class PoseTask(Task):
-    path = flow.Path()
+    path = flow.FlowPath()
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class PoseTask(Task):
         velocity = network(code, poses, time, axes * shown[..., None, None])
 
         with torch.autocast(self.device.type, enabled=False):
-            # A turn counts by how far it moves the part's points, so a rod's spin counts little.
+            # A rotation counts by how far it moves the part's points, so a rod's spin counts little.
             lever = (sizes.square().sum(-1, keepdim=True) - sizes.square()) / (
                 sizes.square().sum(-1, keepdim=True) + 1e-9
             )
@@ -170,9 +170,9 @@ def rough_poses(truth: Poses, rows: Rows, together: Tensor, given: Tensor, uprig
     angle = torch.where((level > 0.17) & (uniform[..., 1:2] < 0.5), 9.0, 4.4 * level * (0.3 * normal[..., :1]).exp())
     facing = (uniform[..., 2:3] < 0.55).float()
     heading = torch.where(facing > 0, 0.12 * normal[..., 1:2], 2 * torch.pi * uniform[..., 3:4])
-    turn = lie.exp(torch.nn.functional.pad(heading, (2, 0)))
+    whole = lie.exp(torch.nn.functional.pad(heading, (2, 0)))
     if not upright:
-        turn = torch.where(
+        whole = torch.where(
             facing > 0,
             lie.exp(0.12 * normal),
             of_objects(flow.noise(tuple(owner.shape), owner.device).rotations, owner),
@@ -180,4 +180,6 @@ def rough_poses(truth: Poses, rows: Rows, together: Tensor, given: Tensor, uprig
     centres = truth.centres + level * rows["radius"][..., None] * torch.randn_like(truth.centres)
     centres = centres - together.float() @ (rows["weight"][..., None] * centres)
     rotations = lie.compose(lie.exp(angle * torch.randn_like(centres)), truth.rotations)
-    return Hint(Poses((lie.matrix(turn) * centres[..., None, :]).sum(-1), lie.compose(turn, rotations)), given, facing)
+    return Hint(
+        Poses((lie.matrix(whole) * centres[..., None, :]).sum(-1), lie.compose(whole, rotations)), given, facing
+    )

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import count, islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from ..errors import InputError
 from ..geometry.surface import Surface
 from ..learning.calibration import Calibrator
+from ..learning.contact_model.confidence import untrained_contact_confidence
+from ..learning.contact_model.network import ContactNetwork
 from ..learning.devices import device_of
 from ..learning.pose_model.confidence import untrained_confidence
-from ..learning.pose_model.kit import Kit
+from ..learning.pose_model.kit import BoxedParts
 from ..learning.pose_model.network import PoseNetwork
-from ..learning.weights import Weights
-from ..methods.pose_diffusion.anchored import AnchoredDiffusion
+from ..learning.weights import Arrays, Weights
+from ..methods.matching.keypoints import SUBJECT, describe_pieces
+from ..methods.matching.models import FRAGMENTS, INPUTS, PATCHES, Models, shipped
+from ..methods.pose_diffusion.contact_diffusion import ContactDiffusion
 from ..methods.pose_diffusion.method import PoseDiffusion
-from ..methods.zero_shot.method import ZeroShot
+from ..methods.zero_shot.method import INITIAL_POSES, ZeroShot
 from ..methods.zero_shot.prior import ShapePrior
 from ..settings import Settings
 from ..synthetic.bodies import Bodies
 from ..synthetic.furniture.members import Member
 from .assemblies import Assemblies, has_twin, plain, read_examples
 from .calibration import calibrate
-from .loop import Effort, rank, train
-from .pieces import AnchoredTask, Pieces
+from .contact_task import ContactTask, SolvedGraph, solved_graphs
+from .loop import Effort, Task, rank, train
+from .pieces import Pieces
 from .pose_task import PoseTask
 from .prior_task import PriorTask
 from .rows import CATEGORIES, RowSupply, Source, packed
@@ -41,8 +47,8 @@ Objects = Iterator[tuple[str, list[np.ndarray]]]
 
 HELD_OUT_EVERY = 20  # objects
 ROW = 32  # parts; longer if an example needs it
-PIECES_ROW = 16
-PRIOR_SHARE = 0.35  # of zero-shot's time; the seater gets the rest
+GRAPHS_A_MINUTE = 40  # objects of pieces that are prepared for each minute of training
+PRIOR_SHARE = 0.35  # of zero-shot's time; the initial pose network gets the rest
 SMALL = {"categories": [], "width": 128, "layers": 6, "heads": 4}
 
 
@@ -56,6 +62,8 @@ class Job:
     base: Path | None = None  # weights to fine-tune
     trials: int = 300  # objects on which the confidence is calibrated
     generated: float = 0.35  # pose diffusion: the share of generated furniture
+    views: float = 0.1  # pose diffusion: the share of the furniture that is seen from one side
+    held_out: Sequence[Path] = ()  # pose diffusion: further objects, only to validate and calibrate on
     pace: float = 0.0  # of the full learning rate; 0 chooses
     category: str = ""  # pose diffusion: one of PIECES, or empty for furniture
     bodies: Path | None = None  # from which figures are generated
@@ -81,39 +89,49 @@ class Job:
         """A number that differs for each resumption, so that none sees the same batches again."""
         return self.checkpoint(name).stat().st_mtime_ns % 2**31 if self.checkpoint(name).exists() else 0
 
+    def train(self, name: str, task: Task, share: float = 1.0) -> tuple[Any, Effort]:
+        """For this share of the job's time."""
+        budget = Effort(seconds=60 * share * self.minutes)
+        return train(task, budget, self.checkpoint(name), self.pace or (0.6 if self.base else 1))
+
     def train_poses(
         self,
         name: str,
         network: PoseNetwork,
         source: Source,
-        held: Iterable[tuple[str, Kit]],
+        held: Iterable[tuple[str, BoxedParts]],
         row: int,
         share: float,
-        kind: type[PoseTask] = PoseTask,
     ) -> tuple[PoseNetwork, Effort]:
         cores = (len(os.sched_getaffinity(0)) - 2) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         checks, seeds = {"held-out": packed(held, row)}, np.random.SeedSequence([self.seed, rank(), self.resumed(name)])
         supply = RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds)
         try:
-            task = kind(network, supply, checks, 0.35 if name == "poses" else 0.65, self.upright)
-            return train(
-                task,
-                Effort(seconds=60 * share * self.minutes),
-                self.checkpoint(name),
-                self.pace or (0.6 if self.base else 1),
-            )
+            task = PoseTask(network, supply, checks, 0.35 if name == "poses" else 0.65, self.upright)
+            return self.train(name, task, share)
         finally:
             supply.close()
 
     def end(
-        self, method: Any, kind: str, trained: dict[str, tuple[Any, Effort]], trials: Objects, **facts: Any
+        self,
+        method: Any,
+        kind: str,
+        trained: dict[str, tuple[Any, Effort]],
+        trials: Objects,
+        frozen: dict[str, Arrays] | None = None,
+        **facts: Any,
     ) -> None:
         """Calibrate the confidence on the `trials`, and write the file."""
         if rank() > 0:
             return
         base = Weights.read(self.base, kind) if self.base else None
-        confidence = Calibrator(base.arrays("confidence")) if base else untrained_confidence()
-        networks = {name: network for name, (network, _) in trained.items()} | {"confidence": confidence.tensors}
+        untrained = untrained_contact_confidence if "contacts" in trained else untrained_confidence
+        confidence = Calibrator(base.arrays("confidence")) if base else untrained()
+        networks = (
+            {name: network for name, (network, _) in trained.items()}
+            | (frozen or {})
+            | {"confidence": confidence.tensors}
+        )
         runs = [*(base.facts["runs"] if base else []), {name: vars(effort) for name, (_, effort) in trained.items()}]
         weights = Weights.of(kind, networks, runs=runs, **facts)
         solver = cache(
@@ -125,7 +143,7 @@ class Job:
             trials,
             self.trials,
             self.seed,
-            "anchored" in facts,
+            "contacts" in trained,
         )
         Weights.of(kind, networks | {"confidence": confidence.tensors}, runs=runs, **facts).write(self.out)
         for name in trained:
@@ -138,41 +156,65 @@ def held_out(objects: int) -> np.ndarray:
 
 
 def train_pose_diffusion(job: Job) -> None:
-    if job.base and ("anchored" in Weights.read(job.base, "pose_diffusion").facts) != bool(job.category):
-        raise InputError(f"{job.base} is not a model of {job.category or 'furniture'}; see --category")
+    if job.base:
+        facts = Weights.read(job.base, "pose_diffusion").facts
+        if "anchored" in facts:
+            raise InputError(f"{job.base} sees pieces only as boxes, and can be used but not trained; leave out --from")
+        if ("contacts" in facts["designs"]) != bool(job.category):
+            raise InputError(f"{job.base} is not a model of {job.category or 'furniture'}; see --category")
     (train_on_pieces if job.category else train_on_furniture)(job)
 
 
-def train_on_pieces(job: Job, kind: type[PoseTask] = AnchoredTask) -> None:
+def train_on_pieces(job: Job) -> None:
     if job.category == "mannequin" and not job.bodies and not (job.data and job.generated == 0):
         raise InputError("generating figures needs --bodies; or give your own, with --generated 0")
-    network, rng = job.begin("pose_diffusion", "poses", PoseNetwork, **SMALL), np.random.default_rng(job.seed)
-    examples = read_examples(job.data, job.objects, upright=False)
+    network, rng = job.begin("pose_diffusion", "contacts", ContactNetwork), np.random.default_rng([job.seed, rank()])
+    wanted = min(job.objects, 1 + round(GRAPHS_A_MINUTE * job.minutes))
+    examples, others = (read_examples(paths, wanted + job.trials, pieces=True) for paths in (job.data, job.held_out))
     bodies = Bodies.read(job.bodies) if job.bodies else None
+    models = keypoint_models(job)
 
-    def supply(aside: bool) -> Pieces:
-        own = [example for example, out in zip(examples, held_out(len(examples))) if out == aside] or examples
-        return Pieces(own, bodies and bodies.only(held_out(len(bodies.vertices)) == aside), job.generated)
+    def objects(aside: bool) -> Objects:
+        own = [example for example, out in zip(examples, held_out(len(examples))) if out == aside] + aside * others
+        figures = bodies and bodies.only(held_out(len(bodies.vertices)) == aside)
+        return Pieces(own or examples, figures, job.generated).objects(rng)
 
-    row = max([PIECES_ROW, *(len(example.clouds) for example in examples)])
-    trained = job.train_poses("poses", network, supply(False), islice(supply(True).kits(rng), 200), row, 1, kind)
-    method = partial(AnchoredDiffusion, path=kind.path)
-    job.end(method, "pose_diffusion", {"poses": trained}, supply(True).objects(rng), anchored=True)
+    def graphs(aside: bool, count: int) -> list[SolvedGraph]:
+        device, frozen = next(network.parameters()).device, Weights.of("pose_diffusion", models, inputs=INPUTS)
+        found = solved_graphs(islice(objects(aside), count + 1), frozen, device)
+        return list(tqdm(found, "finding contacts", count, unit="object", disable=None))
+
+    task = ContactTask(network, graphs(False, wanted), graphs(True, wanted // HELD_OUT_EVERY))
+    if not task.examples:
+        raise InputError("the pieces show no broken face and no open edge, so there is nothing to learn from")
+    trained = {"contacts": job.train("contacts", task)}
+    method = partial(ContactDiffusion, describe=describe_pieces)
+    job.end(method, "pose_diffusion", trained, objects(True), models, inputs=INPUTS, category=job.category)
+
+
+def keypoint_models(job: Job) -> dict[str, Arrays]:
+    """The networks that describe keypoints. They stay as they are: the base's, or else matching's for this category."""
+    models = shipped(PATCHES if job.category == "mannequin" else FRAGMENTS)
+    if job.base and (base := Weights.read(job.base, "pose_diffusion")).facts["category"] == job.category:
+        models = Models(base, SUBJECT)
+    return {f"{SUBJECT}.polish": models.polish, f"{SUBJECT}.descriptor": models.descriptor}
 
 
 def train_on_furniture(job: Job) -> None:
     network = job.begin("pose_diffusion", "poses", PoseNetwork, categories=CATEGORIES)
-    examples, rng = read_examples(job.data, job.objects), np.random.default_rng(job.seed)
-    aside = held_out(len(examples))
+    examples, others = (read_examples(paths, job.objects) for paths in (job.data, job.held_out))
+    aside, rng = held_out(len(examples)), np.random.default_rng(job.seed)
     seen = [example for example, out in zip(examples, aside) if not out]
     # The network knows a twin by heart, so one would flatter the held-out loss and make the confidence too high.
     unseen = [example for example, out in zip(examples, aside) if out and not has_twin(example, seen)]
-    held = ((example.category, Kit.of(list(map(Surface, plain(example, rng))))) for example in unseen)
+    others = [example for example in others if not has_twin(example, seen)]
+    held = ((example.category, BoxedParts.of(list(map(Surface, plain(example, rng))))) for example in unseen + others)
     row = max([ROW, *(len(example.clouds) for example in examples)])
-    trained = {"poses": job.train_poses("poses", network, Assemblies(seen, job.generated), held, row, 1)}
+    trained = {"poses": job.train_poses("poses", network, Assemblies(seen, job.generated, job.views), held, row, 1)}
+    sources = [Assemblies(some, 0.05, job.views, 0.3) for some in (unseen, others) if some]
     # With too few objects to hold any out, the confidence is for new scans of these very objects.
-    fresh = Assemblies(unseen, 0.05, 0.3) if unseen else Assemblies(examples, job.generated, 0.5)
-    job.end(PoseDiffusion, "pose_diffusion", trained, (fresh.draw(rng) for _ in count()))
+    sources = sources or [Assemblies(examples, job.generated, job.views, 0.5)]
+    job.end(PoseDiffusion, "pose_diffusion", trained, (source.draw(rng) for source in cycle(sources)))
 
 
 def train_zero_shot(job: Job) -> None:
@@ -181,9 +223,9 @@ def train_zero_shot(job: Job) -> None:
     aside = held_out(len(shapes))
     budget = Effort(seconds=60 * PRIOR_SHARE * job.minutes)
     prior = train(PriorTask(network, shapes[~aside], shapes[aside]), budget, job.checkpoint("prior"))
-    network = job.begin("zero_shot", "seater", PoseNetwork, **SMALL)
+    network = job.begin("zero_shot", INITIAL_POSES, PoseNetwork, **SMALL)
     held = islice(Cuts(shapes[aside]).kits(rng), min(2 * aside.sum(), 400))
-    initial_poses = job.train_poses("seater", network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
+    initial_poses = job.train_poses(INITIAL_POSES, network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
     kits = Cuts(shapes[aside] if aside.any() else shapes).kits(rng)
     trials = (("", [Member(*box).points(500, rng) for box in zip(kit.centres, kit.axes, kit.sizes)]) for _, kit in kits)
-    job.end(ZeroShot, "zero_shot", {"prior": prior, "seater": initial_poses}, trials, upright=job.upright)
+    job.end(ZeroShot, "zero_shot", {"prior": prior, INITIAL_POSES: initial_poses}, trials, upright=job.upright)

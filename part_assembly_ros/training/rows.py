@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from ..categories import FURNITURE
 from ..learning.pose_model.consensus import radius_of
-from ..learning.pose_model.kit import GRID, Kit, box_areas
+from ..learning.pose_model.kit import GRID, BoxedParts, box_areas
 
 OBJECTS_A_JOB = 128
 CATEGORIES = list(FURNITURE)
@@ -36,11 +36,11 @@ SLOT = np.dtype(
 
 
 class Source(Protocol):
-    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
+    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, BoxedParts]]:
         """Assembled kits and their categories, without end."""
 
 
-def slots_of(category: str, kit: Kit) -> np.ndarray:
+def slots_of(category: str, kit: BoxedParts) -> np.ndarray:
     slots = np.zeros(len(kit.sizes), SLOT)
     slots["family"], slots["category"] = kit.alike().argmax(1), ["", *CATEGORIES].index(category)
     slots["weight"], slots["radius"] = (
@@ -52,7 +52,7 @@ def slots_of(category: str, kit: Kit) -> np.ndarray:
     return slots
 
 
-def packed(objects: Iterable[tuple[str, Kit]], length: int) -> np.ndarray:
+def packed(objects: Iterable[tuple[str, BoxedParts]], length: int) -> np.ndarray:
     """(rows, length) slots: each object goes into the first row that has room for it."""
     found = [slots_of(category, kit) for category, kit in objects if 2 <= len(kit.sizes) <= length]
     rows, used = np.zeros((len(found), length), SLOT), np.zeros(len(found), int)

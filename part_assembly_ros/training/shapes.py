@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from ..errors import InputError
 from ..geometry.box import signed
-from ..learning.pose_model.kit import Kit
+from ..learning.pose_model.kit import BoxedParts
 from ..synthetic.cuts import cut
 from ..synthetic.furniture.members import MIRROR, surface_points
 from ..synthetic.furniture.variation import skinned, split, varied
@@ -58,7 +58,7 @@ class Cuts:
     def __init__(self, shapes: np.ndarray) -> None:
         self.shapes = shapes.astype(np.float16)  # each worker gets a copy
 
-    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, Kit]]:
+    def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, BoxedParts]]:
         donor = None
         while True:
             cloud = np.unique(self.shapes[rng.integers(len(self.shapes))].astype(float), axis=0)
@@ -74,5 +74,5 @@ class Cuts:
                 order = np.argsort(-sizes, 1)
                 axes = np.take_along_axis(variant.axes, order[:, None], 2)
                 axes[:, :, 2] *= np.sign(np.linalg.det(axes))[:, None]
-                yield "", Kit.of_boxes(variant.centres, axes, np.take_along_axis(sizes, order, 1))
+                yield "", BoxedParts.of_boxes(variant.centres, axes, np.take_along_axis(sizes, order, 1))
             donor = boxes

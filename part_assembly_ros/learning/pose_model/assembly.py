@@ -11,8 +11,8 @@ from ...categories import MOST_PARTS
 from ...errors import InputError
 from ...geometry.rigid import carrying, nearest_rotation, rotation_between, yaw
 from ...preparation.scene import Scene
-from .consensus import Layout, consensus
-from .kit import Kit
+from .consensus import BoxPoses, consensus
+from .kit import BoxedParts
 from .network import Hint
 from .sampler import Sampler
 
@@ -25,10 +25,10 @@ SAME_HEADING = 0.3  # radians
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    layout: Layout  # each box's flip is still arbitrary
+    layout: BoxPoses  # each box's flip is still arbitrary
     distances: np.ndarray  # (K, N) of each sample's parts from the layout, in radii
-    samples: Layout
-    rough: Layout | None  # the parts as they were seen, turned to face as the layout does
+    samples: BoxPoses
+    rough: BoxPoses | None  # the parts as they were seen, rotated to face as the layout does
     hint: Hint | None
 
 
@@ -39,31 +39,31 @@ def by_size(scene: Scene, method: str) -> np.ndarray:
     return np.argsort([-scene.whole(index).box.size.sum() for index in range(len(scene.parts))], kind="stable")
 
 
-def as_seen(kit: Kit, scene: Scene) -> Layout:
-    return Layout(kit.centres, kit.axes).turned(rotation_between(scene.up, np.eye(3)[2]))
+def as_seen(kit: BoxedParts, scene: Scene) -> BoxPoses:
+    return BoxPoses(kit.centres, kit.axes).rotated(rotation_between(scene.up, np.eye(3)[2]))
 
 
-def motions_to(layout: Layout, kit: Kit) -> np.ndarray:
+def motions_to(layout: BoxPoses, kit: BoxedParts) -> np.ndarray:
     """(N, 4, 4) assembly from observed."""
     return carrying(
         layout.axes @ kit.axes.swapaxes(1, 2), kit.origin + kit.unit * kit.centres, kit.unit * layout.centres
     )
 
 
-def assemble(sampler: Sampler, rough: Layout | None, budget: int, steps: int, upright: bool = True) -> Answer:
+def assemble(sampler: Sampler, rough: BoxPoses | None, budget: int, steps: int, upright: bool = True) -> Answer:
     """`budget` is samples times parts, which holds the time about constant from a stool to a wardrobe."""
     sizes, hint = sampler.kit.sizes, None
     draws = int(np.clip(budget // len(sizes), FEWEST_DRAWS, MOST_DRAWS))
     if rough is not None:
         scouts = sampler.draw(draws * steps // (3 * SCOUT_STEPS), sampler.hint(rough, facing=False), SCOUT_STEPS)
-        rough = rough.turned(heading_of(rough, scouts, sizes, HEADINGS if upright else ANGLES))
+        rough = rough.rotated(heading_of(rough, scouts, sizes, HEADINGS if upright else ANGLES))
         hint, draws = sampler.hint(rough, facing=True), 2 * draws // 3
     samples = sampler.draw(draws, hint, steps)
     return Answer(*consensus(samples, sizes, free=rough is None), samples, rough, hint)
 
 
-def heading_of(rough: Layout, samples: Layout, sizes: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """The turn that lays the rough assembly best over a typical one of the samples."""
-    votes = turns[np.einsum("hnc,knc->kh", rough.turned(turns).codes(sizes), samples.codes(sizes)).argmax(1)]
+def heading_of(rough: BoxPoses, samples: BoxPoses, sizes: np.ndarray, headings: np.ndarray) -> np.ndarray:
+    """The rotation that lays the rough assembly best over a typical one of the samples."""
+    votes = headings[np.einsum("hnc,knc->kh", rough.rotated(headings).codes(sizes), samples.codes(sizes)).argmax(1)]
     near = np.exp((np.einsum("aij,bij->ab", votes, votes) - 3) / SAME_HEADING**2)
     return nearest_rotation(np.tensordot(near[near.sum(1).argmax()], votes, 1))

@@ -7,7 +7,7 @@ import numpy as np
 from ..calibration import Calibrator
 from .assembly import Answer
 from .consensus import MIRROR, radius_of, squared_distances, swappable
-from .kit import FLIPPED_NODES, LIKE_SHAPE, Kit, box_areas
+from .kit import FLIPPED_NODES, LIKE_SHAPE, BoxedParts, box_areas
 
 NEAR = np.array([0.02, 0.04, 0.08, 0.16])  # radii: the distances at which samples are counted as agreeing
 CUES = 31
@@ -18,13 +18,13 @@ def untrained_confidence() -> Calibrator:
     return Calibrator.prior(np.zeros(CUES), offset=-3, hidden=24)
 
 
-def cues_of(answer: Answer, kit: Kit, flips: np.ndarray) -> np.ndarray:
+def cues_of(answer: Answer, kit: BoxedParts, flips: np.ndarray) -> np.ndarray:
     """(N, CUES), each of a size near 1. `flips` are the (N, 4) chances of each part's flips, the chosen one first."""
     layout, sizes = answer.layout, kit.sizes
     radius, share = radius_of(layout.centres, sizes), box_areas(sizes) / box_areas(sizes).sum()
     agreement = np.exp(-((answer.distances[..., None] / NEAR) ** 2)).mean(0)
     looks_the_same = np.linalg.norm(kit.shapes[:, FLIPPED_NODES] - kit.shapes[:, None], axis=2) < LIKE_SHAPE
-    codes, images = layout.codes(sizes), layout.turned(MIRROR).codes(sizes)
+    codes, images = layout.codes(sizes), layout.rotated(MIRROR).codes(sizes)
     lopsided = np.sqrt(np.where(swappable(sizes), squared_distances(codes, images), np.inf).min(1)) / radius
     spans = (np.abs(layout.axes) * sizes[:, None]).sum(2)
     gaps = (np.abs(layout.centres[:, None] - layout.centres) - (spans[:, None] + spans) / 2).max(2) / radius

@@ -17,17 +17,17 @@ HEADINGS = yaw(np.arange(4) * np.pi / 2).round()
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class BoxPoses:
     """Boxes in the assembly's frame, with or without a leading axis of samples."""
 
     centres: np.ndarray  # (..., N, 3)
     axes: np.ndarray  # (..., N, 3, 3)
 
-    def __getitem__(self, index: object) -> Layout:
-        return Layout(self.centres[index], self.axes[index])  # type: ignore[call-overload]
+    def __getitem__(self, index: object) -> BoxPoses:
+        return BoxPoses(self.centres[index], self.axes[index])  # type: ignore[call-overload]
 
-    def turned(self, rotation: np.ndarray) -> Layout:
-        return Layout(self.centres @ rotation.swapaxes(-1, -2), rotation[..., None, :, :] @ self.axes)
+    def rotated(self, rotation: np.ndarray) -> BoxPoses:
+        return BoxPoses(self.centres @ rotation.swapaxes(-1, -2), rotation[..., None, :, :] @ self.axes)
 
     def codes(self, sizes: np.ndarray) -> np.ndarray:
         """(..., N, 12) whose Euclidean distance is about the RMS distance that a box's points would have to move."""
@@ -49,38 +49,38 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return ((a * a).sum(-1)[..., None] + (b * b).sum(-1)[..., None, :] - 2 * a @ b.swapaxes(-1, -2)).clip(0)
 
 
-def nearest_turns(axes: np.ndarray, model: np.ndarray) -> np.ndarray:
-    """The same (..., 3, 3) axes, renamed by the quarter turns that bring them nearest to the model's."""
+def nearest_axes(axes: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """The same (..., 3, 3) axes, renamed by the cube rotations that bring them nearest to the model's."""
     relative = (axes.swapaxes(-1, -2) @ model).reshape(*axes.shape[:-2], 9)
     return axes @ CUBE_ROTATIONS[(relative @ CUBE_ROTATIONS.reshape(-1, 9).T).argmax(-1)]
 
 
-def aligned(samples: Layout, model: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, np.ndarray]:
+def aligned(samples: BoxPoses, model: BoxPoses, sizes: np.ndarray, free: bool) -> tuple[BoxPoses, np.ndarray]:
     """Each sample laid over the model, and each part's (K, N) distance from it in radii.
 
-    If `free`, a sample may turn by quarters about the vertical, and its like parts may swap.
+    If `free`, a sample may rotate by right angles about the vertical, and its like parts may swap.
     """
     count, radius = len(sizes), radius_of(model.centres, sizes)
-    turned = samples.turned((HEADINGS if free else HEADINGS[:1])[:, None])
+    rotated = samples.rotated((HEADINGS if free else HEADINGS[:1])[:, None])
     barred = FAR * ~(swappable(sizes) if free else np.eye(count, dtype=bool))
-    costs = squared_distances(model.codes(sizes), turned.codes(sizes)) / radius**2
+    costs = squared_distances(model.codes(sizes), rotated.codes(sizes)) / radius**2
     gains = np.exp(-costs / AGREEMENT**2) - 0.01 * costs - barred
     sample, part = np.arange(len(samples.centres)), np.arange(count)
     heading = gains.max(-1).sum(-1).argmax(0)
     partner = np.array([linear_sum_assignment(gain, maximize=True)[1] for gain in gains[heading, sample]])
     distances = np.sqrt(costs[heading[:, None], sample[:, None], part, partner])
-    return turned[heading[:, None], sample[:, None], partner], distances
+    return rotated[heading[:, None], sample[:, None], partner], distances
 
 
-def consensus(samples: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, np.ndarray]:
+def consensus(samples: BoxPoses, sizes: np.ndarray, free: bool) -> tuple[BoxPoses, np.ndarray]:
     """The most typical sample, each part averaged with those that agree; and every sample's (K, N) distances."""
     if free:  # the networks learn from mirror images too, so each sample's is as good a sample
-        drawn, images = len(samples.centres), samples.turned(MIRROR)
-        samples = Layout(
+        drawn, images = len(samples.centres), samples.rotated(MIRROR)
+        samples = BoxPoses(
             np.concatenate([samples.centres, images.centres]), np.concatenate([samples.axes, images.axes @ MIRROR])
         )
     (draws, count), radius = samples.centres.shape[:2], np.median(radius_of(samples.centres, sizes))
-    codes = samples.turned((HEADINGS if free else HEADINGS[:1])[:, None]).codes(sizes).astype(np.float32)
+    codes = samples.rotated((HEADINGS if free else HEADINGS[:1])[:, None]).codes(sizes).astype(np.float32)
     barred = FAR * ~(swappable(sizes) if free else np.eye(count, dtype=bool))
     support = np.zeros((len(codes), draws, draws))
     for part in range(count):
@@ -93,6 +93,6 @@ def consensus(samples: Layout, sizes: np.ndarray, free: bool) -> tuple[Layout, n
         others, distances = aligned(samples, model, sizes, free)
         weights = np.exp(-((distances / AGREEMENT) ** 2)) + 1e-12
         weights /= weights.sum(0)
-        axes = nearest_rotation((weights[..., None, None] * nearest_turns(others.axes, model.axes)).sum(0))
-        model = Layout((weights[..., None] * others.centres).sum(0), axes)
+        axes = nearest_rotation((weights[..., None, None] * nearest_axes(others.axes, model.axes)).sum(0))
+        model = BoxPoses((weights[..., None] * others.centres).sum(0), axes)
     return model, distances

@@ -18,8 +18,8 @@ def noise(shape: tuple[int, ...], device: torch.device, generator: torch.Generat
     return Poses(values[..., :3], functional.normalize(values[..., 3:], dim=-1))
 
 
-class Path:
-    """A subclass may take another way; training and sampling must then both use it."""
+class FlowPath:
+    """A subclass may take another path; training and sampling must then both use it."""
 
     def velocity(self, start: Poses, end: Poses) -> tuple[Tensor, Tensor]:
         """The starting shift and twist that lead from `start` to `end` in a time of 1."""

@@ -27,7 +27,7 @@ FLIPPED_NODES = np.array(
 
 
 @dataclass(frozen=True, eq=False)
-class Kit:
+class BoxedParts:
     """Lengths are in `unit`, which follows from the parts, so that size does not matter."""
 
     unit: float  # metres
@@ -38,7 +38,7 @@ class Kit:
     origin: np.ndarray  # (3,) metres: the mean of the centres, by area
 
     @classmethod
-    def of(cls, parts: Sequence[Surface]) -> Kit:
+    def of(cls, parts: Sequence[Surface]) -> BoxedParts:
         kit = cls.of_boxes(
             *(np.array([getattr(part.box, name) for part in parts]) for name in ("centre", "axes", "size"))
         )
@@ -46,7 +46,7 @@ class Kit:
         return replace(kit, shapes=np.array([_filling(cloud / size) for cloud, size in zip(clouds, kit.sizes)]))
 
     @classmethod
-    def of_boxes(cls, centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray) -> Kit:
+    def of_boxes(cls, centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray) -> BoxedParts:
         """With one featureless shape for all."""
         unit = UNIT * float(((sizes**2).sum(1) ** 2).sum() ** 0.25)
         sizes = np.maximum(sizes, THINNEST * unit)

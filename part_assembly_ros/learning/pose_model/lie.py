@@ -41,7 +41,7 @@ def matrix(rotation: Tensor) -> Tensor:
 
 
 def twist_between(start: Tensor, end: Tensor) -> Tensor:
-    """The shortest twist, about fixed axes, that turns a box from `start` to `end` or to any of its three flips.
+    """The shortest twist, about fixed axes, that rotates a box from `start` to `end` or to any of its three flips.
 
     A box looks the same after a half turn about any of its axes. Aiming at one arbitrary flip of the four would
     make the target a matter of chance, and the network would learn their useless mean.

@@ -1,4 +1,4 @@
-"""The part encoder, and the transformer that says which way each noisy pose should move.
+"""The part encoder, and the transformer that gives each noisy pose its velocity.
 
 B is the batch, N the parts of a row. A row may hold several objects, which cannot see each other.
 """
@@ -45,7 +45,7 @@ class Hint:
 
     poses: Poses
     given: Tensor  # (B, N, 1) 0 or 1
-    facing: Tensor  # (B, N, 1) 1 if the rough assembly faces about the way that the answer should
+    facing: Tensor  # (B, N, 1) 1 if the rough assembly has about the heading that the answer should
 
 
 @dataclass(frozen=True)
@@ -109,17 +109,17 @@ class PoseNetwork(nn.Module):
         pairs = torch.cat([(-10 * unlike).exp(), (-8 * total).exp(), (-total).exp(), itself], -1)
         return Encoding(tokens, arrows, pairs, parts.sizes, parts.together)
 
-    def forward(self, code: Encoding, poses: Poses, time: Tensor, settled: Tensor | None = None) -> Velocity:
+    def forward(self, code: Encoding, poses: Poses, time: Tensor, decided: Tensor | None = None) -> Velocity:
         """`time` (B, N, 1) runs from noise at 0 to the assembly at 1.
 
-        `settled` (B, N, 3, 3) is the full rotation of each part whose flip has been chosen, and zero elsewhere.
+        `decided` (B, N, 3, 3) is the full rotation of each part whose flip has been chosen, and zero elsewhere.
         """
         axes = lie.matrix(poses.rotations)
         to_upright = lie.twist_between(poses.rotations[..., None, :], self.upright)
         clock = torch.cat([time, waves(time, 4, 2.0)], -1)
-        settled = torch.zeros_like(axes) if settled is None else settled
+        decided = torch.zeros_like(axes) if decided is None else decided
         posed = _posed(poses.centres, axes, code.sizes)
-        known = [(settled @ code.arrows).flatten(-2), settled[..., 0].square().sum(-1, keepdim=True)]
+        known = [(decided @ code.arrows).flatten(-2), decided[..., 0].square().sum(-1, keepdim=True)]
         tokens = code.tokens + self.pose(torch.cat([*posed, to_upright.norm(dim=-1) - 1, clock, *known], -1))
 
         here, there, spans = poses.centres[:, :, None], poses.centres[:, None], posed[2]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ...learning.calibration import Calibrator
 from ...learning.devices import device_of
 from ...learning.pose_model.assembly import as_seen, assemble, by_size, motions_to
 from ...learning.pose_model.confidence import cues_of
-from ...learning.pose_model.kit import Kit
+from ...learning.pose_model.kit import BoxedParts
 from ...learning.pose_model.network import PoseNetwork
 from ...learning.pose_model.sampler import Sampler
 from ...learning.weights import SHIPPED, Weights
@@ -21,19 +22,26 @@ from ...preparation.scene import Scene
 from ...preparation.views import View
 from ...settings import Settings
 from ..protocol import Method, PoseEstimate, Proposal
-from .anchored import NAME, AnchoredDiffusion
+from .anchored import AnchoredDiffusion
+from .contact_diffusion import ContactDiffusion, Describe
+from .pieces import NAME, PieceDiffusion
 from .snapping import snapped
 
 DRAWN_PARTS, STEPS = 220, 8  # beyond about 24 samples, more steps help and more samples do not
 
 
-def create(settings: Settings) -> Method:
+def create(settings: Settings, matching: Callable[[Settings], Method], describe: Describe) -> Method:
     """For the kind of model that the settings name: of furniture, or of pieces."""
     subject = category_named(settings.category, PIECES)
     shipped = SHIPPED / f"{NAME}{'_' * bool(subject)}{subject}.safetensors"
     weights = Weights.read(resolve(settings.weights or shipped), NAME)
-    if weights.facts.get("anchored"):
-        return AnchoredDiffusion(settings, weights)
+    if "contacts" in weights.facts["designs"] or weights.facts.get("anchored"):
+        model = (
+            AnchoredDiffusion(settings, weights)
+            if weights.facts.get("anchored")
+            else ContactDiffusion(settings, weights, describe)
+        )
+        return PieceDiffusion(model, matching(replace(settings, weights="")) if settings.refine else None)
     if settings.weights:
         return PoseDiffusion(settings, weights)
     for_views = Weights.read(SHIPPED / f"{NAME}_view.safetensors", NAME)
@@ -78,7 +86,7 @@ class PoseDiffusion:
     def solve(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each part's motion, and the cues to its confidence."""
         order = by_size(scene, NAME)
-        kit = Kit.of([scene.whole(index) for index in order])
+        kit = BoxedParts.of([scene.whole(index) for index in order])
         sampler = Sampler(self.network, kit, self.category, self.settings.seed)
         answer = assemble(
             sampler, as_seen(kit, scene) if self.settings.start == "observed" else None, DRAWN_PARTS, STEPS

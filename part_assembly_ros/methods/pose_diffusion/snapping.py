@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ...geometry.rigid import CUBE_ROTATIONS, nearest_rotation
-from ...learning.pose_model.consensus import MIRROR, Layout, nearest_turns, radius_of, squared_distances, swappable
+from ...learning.pose_model.consensus import MIRROR, BoxPoses, nearest_axes, radius_of, squared_distances, swappable
 
 SQUARE = 0.012  # the farthest that a part's ends are moved to square it
 MIRRORED = 0.12  # from a part to its partner's image
@@ -20,32 +20,32 @@ BUTTING, LEVEL, FEET = 1.0, 0.2, 1.0  # faces against each other; side by side; 
 ROUNDS = (1.0, 0.7, 0.4)  # shares of FLUSH: first all candidates pull, and at last only the nearest
 
 
-def snapped(layout: Layout, sizes: np.ndarray) -> Layout:
+def snapped(layout: BoxPoses, sizes: np.ndarray) -> BoxPoses:
     radius = float(radius_of(layout.centres, sizes))
     layout = squared(mirrored(layout, sizes, radius), sizes, radius)
     return mirrored(flush(layout, sizes, radius), sizes, radius)
 
 
-def squared(layout: Layout, sizes: np.ndarray, radius: float) -> Layout:
+def squared(layout: BoxPoses, sizes: np.ndarray, radius: float) -> BoxPoses:
     """Each axis of a part that nearly lies along one of the assembly's is laid along it."""
     square = CUBE_ROTATIONS[np.einsum("tij,nij->nt", CUBE_ROTATIONS, layout.axes).argmax(1)]
     lever = np.maximum(sizes, 0.5 * sizes.max(1, keepdims=True)) / 2
     near = np.linalg.norm(layout.axes - square, axis=1) * lever < SQUARE * radius
-    return Layout(layout.centres, nearest_rotation(layout.axes + 1e3 * square * near[:, None]))
+    return BoxPoses(layout.centres, nearest_rotation(layout.axes + 1e3 * square * near[:, None]))
 
 
-def mirrored(layout: Layout, sizes: np.ndarray, radius: float) -> Layout:
+def mirrored(layout: BoxPoses, sizes: np.ndarray, radius: float) -> BoxPoses:
     """Each part half way to the image of its partner, which may be itself."""
-    image = layout.turned(MIRROR)
+    image = layout.rotated(MIRROR)
     costs = squared_distances(layout.codes(sizes), image.codes(sizes)) / (MIRRORED * radius) ** 2
     rows, partner = linear_sum_assignment(np.where(swappable(sizes), costs.clip(max=1), 2))
     paired = (costs[rows, partner] < 1) & (partner[partner] == rows)
-    axes = nearest_turns(image.axes[partner] @ MIRROR, layout.axes)
+    axes = nearest_axes(image.axes[partner] @ MIRROR, layout.axes)
     centres = np.where(paired[:, None], (layout.centres + image.centres[partner]) / 2, layout.centres)
-    return Layout(centres, nearest_rotation(layout.axes + paired[:, None, None] * axes))
+    return BoxPoses(centres, nearest_rotation(layout.axes + paired[:, None, None] * axes))
 
 
-def flush(layout: Layout, sizes: np.ndarray, radius: float) -> Layout:
+def flush(layout: BoxPoses, sizes: np.ndarray, radius: float) -> BoxPoses:
     """Shift the parts along each axis in turn, by robust least squares over all pairs of faces that nearly meet."""
     half = (np.abs(layout.axes) * sizes[:, None]).sum(2) / (2 * radius)
     start = layout.centres / radius
@@ -67,4 +67,4 @@ def flush(layout: Layout, sizes: np.ndarray, radius: float) -> Layout:
             coupling = weights.sum(0)
             system = np.diag(1 + coupling.sum(1)) - coupling
             centres[:, axis] = np.linalg.solve(system, start[:, axis] + (weights * offsets).sum((0, 2)))
-    return Layout(centres * radius, layout.axes)
+    return BoxPoses(centres * radius, layout.axes)

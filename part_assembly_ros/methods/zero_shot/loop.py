@@ -16,20 +16,20 @@ from .prior import ShapePrior
 
 CONTEXT = 256  # points from which the prior reads the shape
 STIFFNESS = 0.03  # holds a rod from spinning about itself, where the prior has nothing to say
-TETHER = 0.4  # share of each round's way that a part is drawn back towards its seat: the prior alone would drift
+TETHER = 0.4  # share by which each round draws a part back to its initial pose: the prior alone would drift
 OVERLAPPING = 0.35  # share of a part's points inside another's box, above which it is pushed away
 STRAY = 0.12  # the gap to every other part, above which it is pulled in
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class PartPoints:
     points: np.ndarray  # (N, P, 3) each part's, in the frame of its box
     sizes: np.ndarray  # (N, 3)
     shares: np.ndarray  # (N,) of the surface
 
 
 class Loop:
-    def __init__(self, prior: ShapePrior, cloud: Cloud, level: float, seed: int) -> None:
+    def __init__(self, prior: ShapePrior, cloud: PartPoints, level: float, seed: int) -> None:
         self.prior, self.cloud, self.level, self.device = prior, cloud, level, prior.exit.weight.device
         self.rng = np.random.default_rng(seed)
 
@@ -38,7 +38,7 @@ class Loop:
 
     @torch.inference_mode()
     def denoised(self, points: np.ndarray) -> np.ndarray:
-        """Equations 5 and 6 for (H, N, P, 3) points. Each is noised both ways, which cancels most of the chance."""
+        """Equations 5 and 6 for (H, N, P, 3) points. Each gets its noise with both signs, to cancel most of it."""
         count, parts, each = points.shape[:3]
         middle = (self.cloud.shares @ points.mean(2))[:, None, None]
         radius = np.sqrt(((points - middle) ** 2).sum(3).mean(2) @ self.cloud.shares)[:, None, None, None]
@@ -53,7 +53,7 @@ class Loop:
         return both.view(count, 2, parts, each, 3).mean(1).cpu().numpy() * radius + middle
 
     def errors(self, poses: np.ndarray) -> np.ndarray:
-        """(H, N): how far the prior would move each part's points, squared. It judges the hypotheses."""
+        """(H, N): how far the prior would move each part's points, squared. It scores the hypotheses."""
         points = moved(poses, self.cloud.points)
         return ((self.denoised(points) - points) ** 2).sum(3).mean(2)
 
@@ -70,7 +70,7 @@ class Loop:
         return poses
 
 
-def pushes(poses: np.ndarray, cloud: Cloud) -> np.ndarray:
+def pushes(poses: np.ndarray, cloud: PartPoints) -> np.ndarray:
     """(H, N, 3): each part away from the middle of its overlaps (section 3.3), or towards its nearest neighbour.
 
     The paper's inequality pushes where the overlap is below the threshold; its text and its sense say above.
