@@ -40,7 +40,7 @@ class PartPlan:
     placed: bool
     confidence: float  # the chance that the place is right
     guess: np.ndarray  # the motion to the method's best guess, placed or not
-    reason: str = ""  # why the part is not placed
+    reason: str = ""  # why the part is not placed, or has to wait
     name: str = ""  # the CAD part's
     covariance: np.ndarray | None = None  # (6, 6) of `observed`: position, then rotation about the fixed axes
     points: np.ndarray = field(
@@ -107,5 +107,5 @@ class Plan:
             elif part.confidence < SURE:
                 groups.setdefault(f"best guess only (confidence under {SURE})", []).append(label)
             if part.state == "blocked":
-                groups.setdefault("no clear approach", []).append(label)
+                groups.setdefault(f"blocked ({part.reason})" if part.reason else "no clear approach", []).append(label)
         return [f"{doubt}: {', '.join(map(str, labels))}" for doubt, labels in groups.items()] + [*self.warnings]

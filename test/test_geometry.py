@@ -133,5 +133,5 @@ def test_the_sherds_of_a_pot_do_not_seem_to_overlap_until_they_do():
     first, *others = (Body.of(Surface(piece), 0.0) for piece in broken_object(102, "pot", 6, points=18_000))
     assert min(gap(first, other)[0] for other in others) > -1.2 * first.solid.spacing
     neighbour = min(others, key=lambda other: gap(first, other)[0])
-    push = -facing(first, neighbour, first.solid.spacing).mean(0)
+    push = -facing(first, neighbour, first.solid.spacing)[1].mean(0)
     assert collides(first, neighbour, 0.02 * push / np.linalg.norm(push), -0.001, 0.002)

@@ -85,9 +85,10 @@ def point_gap(a: Body, b: Body, reach: float) -> tuple[float, np.ndarray]:
     return float(best), way / (best + 1e-300)
 
 
-def facing(a: Body, b: Body, reach: float) -> np.ndarray:
-    """Up to FACING outward normals of `b`, where `a` comes within `reach` of it."""
-    return _facing(a.solid.probes, b.inverse @ a.pose, b.solid, reach) @ b.pose[:3, :3].T
+def facing(a: Body, b: Body, reach: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Up to FACING points of `a` within `reach` of `b`, the outward normals of `b` there, and the gaps."""
+    rows, normals, gaps = _facing(a.solid.probes, b.inverse @ a.pose, b.solid, reach)
+    return a.points[rows], normals @ b.pose[:3, :3].T, gaps
 
 
 def slide_clear(a: Body, b: Body, ways: np.ndarray, keep: float, step: float) -> tuple[float, np.ndarray]:
@@ -129,8 +130,10 @@ def _depths(probes: np.ndarray, motion: np.ndarray, solid: Solid, least: float) 
 
 
 @kernel
-def _facing(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) -> np.ndarray:
-    ways, count = np.empty((FACING, 3)), 0
+def _facing(
+    probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    found, normals, gaps, count = np.empty(FACING, np.int64), np.empty((FACING, 3)), np.empty(FACING), 0
     squared, rows = np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
     for i in range(len(probes)):
         x, y, z = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
@@ -138,11 +141,12 @@ def _facing(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) 
             distance, u, v, w = signed_distance(solid, x, y, z, squared, rows)
             if distance < reach:
                 length = np.sqrt(u * u + v * v + w * w) + 1e-300
-                ways[count, 0], ways[count, 1], ways[count, 2] = u / length, v / length, w / length
+                normals[count, 0], normals[count, 1], normals[count, 2] = u / length, v / length, w / length
+                found[count], gaps[count] = i, distance
                 count += 1
                 if count == FACING:
                     break
-    return ways[:count]
+    return found[:count], normals[:count], gaps[:count]
 
 
 @kernel

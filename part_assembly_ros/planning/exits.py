@@ -1,116 +1,152 @@
-"""Along which straight line a part can leave the others."""
+"""How a part can leave the others: straight, or along its thread. A path is an exit, backwards."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..geometry.contact import facing, overlap
-from ..geometry.sweeping import Passage
-from .joining import Joined
-from .ways import FINE, likely_ways, narrow_ways
+from ..geometry.rigid import moved
+from ..geometry.screw import Screw
+from .collision import Attempt, CollisionModel
+from .hulls import Hulls
+from .joints import engagement
 
-SCOUTS = 80  # probes that look along the whole way out, beyond the approach
+WAYPOINT_ANGLE = np.pi / 2
+CHECKED_ANGLE = np.pi / 12  # between the poses at which a rotating part is checked against the table
+RUN_OUT = 0.1  # of a turn: how far a screw is at least past the end of its thread when it stops turning
 
-
-@dataclass(frozen=True)
-class Attempt:
-    leeway: float  # of the tolerance for sinking: what a sliding part may scrape beyond its overlap at rest
-    right_out: bool = False  # the way is clear beyond the approach too
-    narrow: bool = False  # a hundred ways are tried
+type Legs = tuple[Screw, ...]
 
 
-ATTEMPTS = Attempt(1.2, right_out=True), Attempt(1.2), Attempt(1.2, narrow=True)
-# A sherd scrapes a little whichever way it goes, so it gets more leeway only where it needs that.
-ROUGH_ATTEMPTS = Attempt(0.5, right_out=True), Attempt(0.8, narrow=True), Attempt(1.5, narrow=True)
+@dataclass(frozen=True, eq=False)
+class Exit:
+    """Moves from the target outwards, in the assembly's frame. The last is straight, and ends in the open."""
+
+    legs: Legs
+
+    def motions(self, angle: float = WAYPOINT_ANGLE) -> np.ndarray:
+        """(K, 4, 4) from the target to each waypoint, the identity first; no two differ by more than the angle."""
+        motions = [np.eye(4)]
+        for leg in self.legs:
+            count = max(int(np.ceil(abs(leg.angle) / angle - 1e-9)), 1)
+            motions.extend(leg.motion(np.arange(1, count + 1) / count) @ motions[-1])
+        return np.array(motions)
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    up: np.ndarray
+    floor: float = -np.inf  # along `up`: no part goes below this
+
+    def allows(self, hull: np.ndarray, exit: Exit) -> bool:
+        """A part whose target is lower may stay as low."""
+        if np.isinf(self.floor):
+            return True
+        heights = moved(exit.motions(CHECKED_ANGLE), hull) @ self.up
+        return bool(heights.min() >= min(self.floor, heights[0].min() - 1e-6))
+
+
+@dataclass(eq=False)
+class Line:
+    """What is known of one part's straight move in one direction, after some earlier legs."""
+
+    start: np.ndarray
+    enters: np.ndarray  # (N,) where it comes near each other part's hull
+    leaves: np.ndarray
+    # By other part, leeway and quickness: the longest move found clear, and the shortest found blocked.
+    known: dict[tuple[int, float, bool], tuple[float, float]] = field(default_factory=dict)
 
 
 class Exits:
     """It remembers what blocked what, as taking the assembly apart asks the same again and again."""
 
-    def __init__(self, joined: Joined) -> None:
-        bodies, gaps, limits, fitted = joined.bodies, joined.gaps, joined.limits, joined.fitted
-        self.bodies, self.touching, self.limits, self.fitted = bodies, joined.touching, limits, fitted
-        self.attempts, self.keep = ROUGH_ATTEMPTS if fitted else ATTEMPTS, np.minimum(gaps, limits.keep)
-        for i, j in np.argwhere(np.triu(gaps < -limits.slack, 1)):
-            if fitted and bodies[i].solid.closed and bodies[j].solid.closed:
-                self.keep[i, j] = self.keep[j, i] = min(-overlap(bodies[i], bodies[j], limits.slack), limits.keep)
-        corners = np.array([body.corners for body in bodies])
-        self.low, self.high = corners.min(1), corners.max(1)
-        self.known: dict[tuple[int, int, bytes, float, bool], bool] = {}
-        self.known_ways: dict[tuple[int, tuple[int, ...], bytes | None], np.ndarray] = {}
-        self.passages: dict[tuple[int, int], Passage] = {}
-        self.contacts: dict[tuple[int, int], np.ndarray] = {}
-        # For a part, and each other part: the FINE ways that it bars even at the most leeway.
-        self.barred: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((len(bodies), len(FINE)), bool))
+    def __init__(self, model: CollisionModel) -> None:
+        self.model, self.limits, self.hulls = model, model.limits, Hulls(model.outlines, model.limits.open_gap)
+        self.lines: dict[tuple[int, Legs, bytes], Line] = {}
+        self.directions: dict[tuple[int, tuple[int, ...], bytes, bool], np.ndarray] = {}
+        self.unscrewings: dict[tuple[int, int], list[Screw]] = {}
+        self.known: dict[tuple[int, int, Screw, float], bool] = {}
 
-    def clear_ways(
-        self, part: int, left: list[int], up: np.ndarray, lowest: float, attempt: Attempt
-    ) -> Iterator[np.ndarray]:
-        """Unit directions, the best first, that rise along `up` by at least `lowest`."""
-        others = sorted((other for other in left if other != part), key=lambda other: not self.touching[part, other])
+    def find(self, part: int, others: list[int], ground: Ground, attempt: Attempt) -> Iterator[Exit]:
+        """The clear ones, the best first."""
+        hull, up = self.model.outlines[part].hull, ground.up
         if not others:
-            yield up
-        elif attempt.narrow:
-            yield from self.narrow(part, others, up, lowest, attempt.leeway)
+            yield Exit((Screw(up, self.limits.approach),))
+            return
+        neighbours = tuple(sorted(other for other in others if self.model.touching[part, other]))
+        suspects = [*neighbours, *(other for other in others if other not in neighbours)]
+        rise = min(ground.floor - (hull @ up).min(), -1e-9) / self.limits.approach
+        if attempt.narrow:
+            directions = self.model.narrow_directions(part, others, up, rise)
         else:
-            ways = self.ways(part, others, up)
-            for way in ways[ways @ up >= lowest]:
-                looks = (True, False) if attempt.right_out else (False,)
-                if all(self.blocker(part, others, way, attempt.leeway, far) is None for far in looks):
-                    yield way
+            for screw in (screw for other in neighbours for screw in self.unscrewing(part, other)):
+                exit = self.to_the_open(part, others, (screw,), screw.direction)
+                unscrews = ground.allows(hull, exit) and self.can_unscrew(part, suspects, screw, attempt.leeway)
+                if unscrews and self.ends_clear(part, suspects, exit, attempt):
+                    yield exit
+            likely = self.likely_directions(part, neighbours, up, attempt)
+            directions = iter(likely[likely @ up >= rise])
+        for direction in directions:
+            exit = self.to_the_open(part, others, (), direction)
+            if self.ends_clear(part, suspects, exit, attempt) and ground.allows(hull, exit):
+                yield exit
 
-    def narrow(
-        self, part: int, others: list[int], up: np.ndarray, lowest: float, leeway: float
-    ) -> Iterator[np.ndarray]:
-        """What blocks one way is at once tried on all the ways that are left."""
-        rows, barred, most = self.ways(part, others, None), self.barred[part], self.attempts[-1].leeway
-        rows = rows[(FINE[rows] @ up >= lowest) & ~barred[others][:, rows].any(0)]
-        while len(rows):
-            way, other = FINE[rows[0]], self.blocker(part, others, FINE[rows[0]], most, False)
-            if other is not None:
-                keep = self.keep[part, other] - most * self.limits.slack
-                found = self.passages[part, other].again(self.limits.approach * FINE[rows], keep, self.limits.step)
-                barred[other, rows[found]] = barred[other, rows[0]] = True
-                rows = rows[~barred[other, rows]]
-                continue
-            if self.blocker(part, others, way, leeway, False) is None:
-                yield way
-            rows = rows[1:]
+    def likely_directions(self, part: int, neighbours: tuple[int, ...], up: np.ndarray, attempt: Attempt) -> np.ndarray:
+        if (key := (part, neighbours, up.tobytes(), attempt.through_overlap)) not in self.directions:
+            self.directions[key] = self.model.likely_directions(part, neighbours, up, attempt)
+        return self.directions[key]
 
-    def ways(self, part: int, others: list[int], up: np.ndarray | None) -> np.ndarray:
-        """The likely directions or, with no `up`, the rows of the narrow ones."""
-        mates = sorted(other for other in others if self.touching[part, other])
-        if (key := (part, tuple(mates), None if up is None else up.tobytes())) not in self.known_ways:
-            normals = np.vstack([np.empty((0, 3)), *(self.contact(part, other) for other in mates)])
-            frames = [] if self.fitted else [*(self.bodies[i].pose[:3, :3].T for i in (part, *mates[:2])), np.eye(3)]
-            self.known_ways[key] = narrow_ways(normals) if up is None else likely_ways(normals, frames, up)
-        return self.known_ways[key]
+    def unscrewing(self, part: int, other: int) -> list[Screw]:
+        """Off the other's thread at either end, in whole turns, so that a path begins and ends the same way round."""
+        if (part, other) not in self.unscrewings:
+            turns = [turn.scaled(sign) for turn in self.model.threads(part, other) for sign in (1, -1)]
+            depths = [engagement(self.model, part, other, turn.direction, threaded=True) for turn in turns]
+            screws = [turn.scaled(np.ceil(depth / turn.advance + RUN_OUT)) for turn, depth in zip(turns, depths)]
+            self.unscrewings[part, other] = sorted(screws, key=lambda screw: abs(screw.angle))
+        return self.unscrewings[part, other]
 
-    def contact(self, part: int, other: int) -> np.ndarray:
-        """The ways in which `other` pushes on `part`."""
-        if (part, other) not in self.contacts:
-            a, b, reach = self.bodies[part], self.bodies[other], self.limits.touch
-            self.contacts[part, other] = np.vstack([facing(a, b, reach), -facing(b, a, reach)])
-            self.contacts[other, part] = -self.contacts[part, other]
-        return self.contacts[part, other]
-
-    def blocker(self, part: int, others: list[int], way: np.ndarray, leeway: float, right_out: bool) -> int | None:
-        """One of the others that is in the way. It moves to their front, as it will most likely block the next too."""
-        move, margin = way * (self.limits.diagonal if right_out else self.limits.approach), self.limits.touch
-        low, high = self.low[part] + np.minimum(move, 0), self.high[part] + np.maximum(move, 0)
-        near = ((low < self.high + margin) & (high + margin > self.low)).all(1).tolist()
-        step, probes = (4 * self.limits.step, SCOUTS) if right_out else (self.limits.step, None)
+    def can_unscrew(self, part: int, others: list[int], screw: Screw, leeway: float) -> bool:
+        hull = self.model.outlines[part].hull
+        near = self.hulls.near(part, screw.motion(np.array([0.0, 1.0])), 2 * screw.cylindrical(hull)[0].max())
         for other in (other for other in others if near[other]):
-            if (key := (part, other, way.tobytes(), leeway, right_out)) not in self.known:
-                if (part, other) not in self.passages:
-                    self.passages[part, other] = Passage(self.bodies[part], self.bodies[other])
-                keep = self.keep[part, other] - leeway * self.limits.slack
-                self.known[key] = self.passages[part, other].blocked(move, keep, step, probes)
+            if (key := (part, other, screw, leeway)) not in self.known:
+                self.known[key] = self.model.collides(part, other, np.eye(4), screw, leeway, False)
             if self.known[key]:
-                others.insert(0, others.pop(others.index(other)))
-                return other
-        return None
+                return False
+        return True
+
+    def line(self, part: int, legs: Legs, direction: np.ndarray) -> Line:
+        if (key := (part, legs, direction.tobytes())) not in self.lines:
+            start = Exit(legs).motions()[-1]
+            self.lines[key] = Line(start, *self.hulls.stretches(part, start, direction))
+        return self.lines[key]
+
+    def to_the_open(self, part: int, others: list[int], legs: Legs, direction: np.ndarray) -> Exit:
+        """These legs, and then straight on until the part is clear of every hull and the path is long enough."""
+        line = self.line(part, legs, direction)
+        enters, leaves = line.enters[others], line.leaves[others]
+        gone = sum(leg.shift for leg in legs) @ direction if legs else 0.0
+        length = max(self.limits.approach - gone, self.limits.open_gap)
+        while (within := (enters < length) & (length < leaves)).any():
+            length = leaves[within].max()
+        return Exit((*legs, Screw(direction, float(length))))
+
+    def ends_clear(self, part: int, others: list[int], exit: Exit, attempt: Attempt) -> bool:
+        """Whether the last leg is. What blocks it moves to the front of `others`: it will likely block the next too."""
+        last = exit.legs[-1]
+        line, far = self.line(part, exit.legs[:-1], last.direction), max(last.advance, self.limits.diagonal)
+        looks = [(far, not self.model.exact)] * attempt.right_out + [(last.advance, False)]
+        for length, quick in looks:
+            near = (np.maximum(line.enters, 0) < np.minimum(line.leaves, length)).tolist()
+            for other in (other for other in others if near[other]):
+                clear, blocked = line.known.get(key := (other, attempt.leeway, quick), (0.0, np.inf))
+                if clear < length < blocked:
+                    move = Screw(last.direction, length)
+                    collides = self.model.collides(part, other, line.start, move, attempt.leeway, quick)
+                    line.known[key] = clear, blocked = (clear, length) if collides else (length, blocked)
+                if length >= blocked:
+                    others.insert(0, others.pop(others.index(other)))
+                    return False
+        return True

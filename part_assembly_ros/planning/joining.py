@@ -1,8 +1,8 @@
-"""From proposed seats to a verified assembly: one connected whole in which no part sinks into another."""
+"""From pose estimates to a verified assembly: one connected whole in which no part sinks into another."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,59 +13,98 @@ from ..methods.protocol import Proposal
 from ..plan import Basis
 from ..preparation.noise import noise_sigma
 from ..preparation.scene import Scene
+from ..product import Product
 from ..settings import Settings
 from .adjusting import Freedom, adjusted
-from .separation import groups
+from .connection import DESIGNED_GAP, connected, main_group
+from .drawing import drawing_of
+from .planner import Planner
+from .scan_model import ScanModel
 from .tolerances import Tolerances
 
-SCATTERED = 0.4  # point spacings between the nearest points of two faces that touch
+SAMPLING_GAP = 0.4  # point spacings between the nearest points of two faces that touch
+ALONE = "it joins no other placed part"
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
 LOOSE_FIT = 0.008  # beyond touching: at a sparse part's rim the gap cannot be closed, or measured, more finely
-DESIGNED_GAP = 0.03  # drawings leave out fasteners, so their parts may be this far apart and still joined
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    row: int  # in the planner's model
+    assembly_from_observed: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """The placed parts, in the assembly's frame."""
+    """Which of the scene's parts are placed, and why the others are not. Parts go by their index in the scene."""
 
-    members: list[int]  # their places in the scene
-    bodies: list[Body]
-    motions: list[np.ndarray]  # assembly from observed
-    gaps: np.ndarray  # (N, N)
-    touching: np.ndarray  # (N, N)
-    limits: Tolerances
-    fitted: bool  # most of the parts meet along cracks
+    confidences: list[float]
+    reasons: dict[int, str]
+    members: dict[int, Member]  # none, or at least two
+    planner: Planner | None = None  # if there are members
+    warnings: tuple[str, ...] = ()
 
-
-@dataclass(frozen=True, eq=False)
-class Verdicts:
-    joined: Joined | None  # None unless at least two parts are placed
-    confidences: list[float]  # for each of the scene's parts
-    reasons: dict[int, str]  # for each that is not placed
+    def refused(self, reason: str) -> Joined:
+        """With no part placed."""
+        return Joined(self.confidences, dict.fromkeys(self.members, reason) | self.reasons, {})
 
 
-def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> Verdicts:
+def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> Joined:
     """Parts under the confidence `least` are left out. At 0 a guess is wanted, and no part is left to float."""
-    confidences, reasons = [float(estimate.confidence) for estimate in proposal.estimates], {}
-    doubt = f"confidence under {least:g}"
-    estimates = {}
+    members, reasons = dict[int, Member](), dict[int, str]()
     for index, estimate in enumerate(proposal.estimates):
         if estimate.assembly_from_observed is None or estimate.reason or estimate.confidence < least:
-            reasons[index] = estimate.reason or doubt
+            reasons[index] = estimate.reason or doubt(least)
         else:
-            estimates[index] = estimate.assembly_from_observed
-    alone = "it joins no other placed part"
-    if len(estimates) < 2:
-        return Verdicts(None, confidences, reasons | dict.fromkeys(estimates, alone))
+            row = len(members) if proposal.product is None or estimate.slot is None else estimate.slot
+            members[index] = Member(row, estimate.assembly_from_observed)
+    proposed = Joined([float(estimate.confidence) for estimate in proposal.estimates], reasons, members)
+    if len(members) < 2:
+        return proposed.refused(ALONE)
+    if proposal.product:
+        return join_drawn(proposal.product, proposed, settings)
+    joined = join_scanned(scene, proposal, proposed, settings, least)
+    if settings.clearance and len(joined.members) < len(members):
+        flush = join_scanned(scene, proposal, proposed, replace(settings, clearance=0.0), least)
+        if len(flush.members) > len(joined.members):
+            return replace(flush, warnings=("the parts leave no room for the clearance, so it is not kept",))
+    return joined
 
-    members = list(estimates)
-    shapes = [proposal.estimates[i].smoothed or proposal.estimates[i].whole or scene.whole(i) for i in members]
+
+def doubt(least: float) -> str:
+    return f"confidence under {least:g}"
+
+
+def join_drawn(product: Product, proposed: Joined, settings: Settings) -> Joined:
+    """Each part goes where the CAD has it, whatever the overlap there."""
+    drawing = drawing_of(product, settings.clearance, settings.approach_distance)
+    if settings.collision_free and drawing.refusal:
+        return proposed.refused(drawing.refusal)
+    model, rows = drawing.planner.model, [member.row for member in proposed.members.values()]
+    kept = main_group(model.touching[np.ix_(rows, rows)], [model.outlines[row].area for row in rows])
+    members = {
+        index: Member(member.row, motion_of(translation=drawing.shifts[member.row]) @ member.assembly_from_observed)
+        for (index, member), keep in zip(proposed.members.items(), kept)
+        if keep
+    }
+    tight = ", ".join(f"{product.parts[one].name} and {product.parts[two].name}" for one, two in drawing.tight)
+    warnings = (f"there is no room for the whole clearance between {tight}",) * bool(tight)
+    reasons = {index: ALONE for index in proposed.members if index not in members} | proposed.reasons
+    return Joined(proposed.confidences, reasons, members, drawing.planner if members else None, warnings)
+
+
+def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: Settings, least: float) -> Joined:
+    """Parts are shifted as far as their estimates allow. Those that still do not fit are left out."""
+    indices, confidences, reasons = list(proposed.members), list(proposed.confidences), dict(proposed.reasons)
+    estimates = [proposal.estimates[index] for index in indices]
+    motions = [member.assembly_from_observed for member in proposed.members.values()]
+    shapes = [estimate.smoothed or estimate.whole or scene.whole(i) for i, estimate in zip(indices, estimates)]
     noise = noise_sigma(shapes)
-    proposed = in_parallel(lambda row: Body.of(shapes[row], noise).moved(estimates[members[row]]), range(len(members)))
-    limits = Tolerances.of(proposed, noise, settings.clearance, settings.approach_distance)
-    bases = [proposal.estimates[i].basis for i in members]
+    unshifted = in_parallel(lambda row: Body.of(shapes[row], noise).moved(motions[row]), range(len(indices)))
+    limits = Tolerances.of(unshifted, noise, settings.clearance, settings.approach_distance)
+    bases = [estimate.basis for estimate in estimates]
     fitted, exact = np.array([basis is Basis.CONTACT for basis in bases]), Basis.PRIOR not in bases
     reach = limits.touch + (DESIGNED_GAP if exact or fitted.any() else LOOSE_FIT) * limits.diagonal
     freedom = Freedom(
@@ -74,45 +113,40 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
         pull=0.0 if exact else TRUSTED_SHIFT * limits.diagonal if least else np.inf,
         held=fitted & (not settings.clearance),
     )
-    bodies, found, sinking = adjusted(proposed, limits, freedom, reach)
+    bodies, gaps, sinking = adjusted(unshifted, limits, freedom, reach)
     sinking &= settings.collision_free
-    shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(proposed, bodies)])
+    shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(unshifted, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
     kept: list[int] = []
-    for row in sorted(range(len(members)), key=lambda row: -bodies[row].area):
-        confidences[members[row]] /= 1 + float(strain[row]) ** 4
-        if confidences[members[row]] < least:
-            reasons[members[row]] = doubt
+    for row in sorted(range(len(indices)), key=lambda row: -bodies[row].area):
+        confidences[indices[row]] /= 1 + float(strain[row]) ** 4
+        if confidences[indices[row]] < least:
+            reasons[indices[row]] = doubt(least)
         elif sinking[row, kept].any():
-            reasons[members[row]] = "it does not fit between its neighbours"
+            reasons[indices[row]] = "it does not fit between its neighbours"
         else:
             kept.append(row)
     if kept:
-        group, main = groups(found[np.ix_(kept, kept)] <= reach, [bodies[row] for row in kept])
-        kept = sorted(row for row, own in zip(kept, group) if own == main and (group == main).sum() > 1)
-    reasons = {members[row]: alone for row in range(len(members)) if row not in kept} | reasons
+        together = main_group(gaps[np.ix_(kept, kept)] <= reach, [bodies[row].area for row in kept])
+        kept = sorted(row for row, keep in zip(kept, together) if keep)
+    reasons = {index: ALONE for row, index in enumerate(indices) if row not in kept} | reasons
     if not kept:
-        return Verdicts(None, confidences, reasons)
+        return Joined(confidences, reasons, {})
 
-    found, bodies = found[np.ix_(kept, kept)], [bodies[row] for row in kept]
-    motions = [motion_of(translation=shifts[row]) @ estimates[members[row]] for row in kept]
-    rough = bool(fitted[kept].mean() > 0.5)
-    touching = contacts(found, bodies, limits, reach)
-    return Verdicts(
-        Joined([members[row] for row in kept], bodies, motions, found, touching, limits, rough), confidences, reasons
-    )
+    gaps, bodies = gaps[np.ix_(kept, kept)], [bodies[row] for row in kept]
+    members = {
+        indices[row]: Member(new, motion_of(translation=shifts[row]) @ motions[row]) for new, row in enumerate(kept)
+    }
+    model = ScanModel(bodies, gaps, contacts(gaps, bodies, limits, reach), limits, bool(fitted[kept].mean() > 0.5))
+    return Joined(confidences, reasons, members, Planner(model))
 
 
-def contacts(found: np.ndarray, bodies: list[Body], limits: Tolerances, reach: float) -> np.ndarray:
+def contacts(gaps: np.ndarray, bodies: list[Body], limits: Tolerances, reach: float) -> np.ndarray:
     """The pairs that surely touch, and as few of the likeliest others as it takes to connect all the parts."""
-    doubt = np.full(found.shape, np.inf)
-    for i, j in np.argwhere(np.triu(found <= reach, 1)):
+    widest = np.full(gaps.shape, limits.diagonal)
+    for i, j in np.argwhere(np.triu(gaps <= reach, 1)):
         spacing = min(bodies[i].solid.spacing, bodies[j].solid.spacing)
         apart = point_gap(bodies[i], bodies[j], limits.touch + DESIGNED_GAP * limits.diagonal)[0]
-        apart -= min(SCATTERED * spacing, limits.seen_touch - limits.touch)
-        doubt[i, j] = doubt[j, i] = found[i, j] if found[i, j] < -limits.touch else max(found[i, j], apart)
-    touching = doubt <= limits.touch
-    while (group := groups(touching, bodies)[0]).any():
-        across = np.where(group[:, None] != group, np.minimum(doubt, limits.diagonal), np.inf)
-        touching |= across <= across.min() + limits.touch / 4
-    return touching
+        apart -= min(SAMPLING_GAP * spacing, limits.seen_touch - limits.touch)
+        widest[i, j] = widest[j, i] = gaps[i, j] if gaps[i, j] < -limits.touch else max(gaps[i, j], apart)
+    return connected(widest, limits.touch, limits.diagonal)[0]

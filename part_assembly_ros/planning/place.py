@@ -7,14 +7,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..geometry.rigid import inverse, motion_of, moved
-from ..methods.protocol import PoseEstimate, Proposal
+from ..geometry.rigid import inverse, moved
+from ..methods.protocol import Proposal
 from ..plan import PartPlan
 from ..preparation.scene import Scene
-from ..preparation.work_surface import WorkSurface
 from ..settings import Settings
-from .joining import Verdicts, join
-from .layout import UP, in_place, on_surface, stood
+from .collision import CollisionModel
+from .demands import check_order, demands_of
+from .joining import Joined, Member, join
+from .joints import mating_of
+from .layout import UP, in_place, on_surface, stand_at_origin
+from .order import Step
+from .tolerances import NOISE_REACH, SINKING
 
 KEPT_POINTS = 4000  # of each part, for showing it and for recognising it in later clouds
 
@@ -34,49 +38,73 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
     With `proposal.product`, every estimate that is to be placed needs its `slot`, and contact is judged on the CAD.
     The scene's surfaces then only say where the parts lie, so one that is out of view may be sampled from the CAD.
     """
-    surface = scene.surface
-    verdicts, held = join(scene, proposal, settings, least), [scene.labels.index(label) for label in built]
-    if verdicts.joined and held and held[0] in verdicts.reasons:
-        lost = dict.fromkeys(verdicts.joined.members, f"the anchor, part {built[0]}, has no place among them")
-        verdicts = Verdicts(None, verdicts.confidences, verdicts.reasons | lost)
-    if (joined := verdicts.joined) is None:
-        return Placement(unmoved(scene, proposal, verdicts, beside_parts(scene, proposal, surface)), [])
+    if proposal.product:
+        check_order(proposal.product, settings.order)
+    joined, held = join(scene, proposal, settings, least), [scene.labels.index(label) for label in built]
+    if held and held[0] not in joined.members:
+        joined = joined.refused(f"the anchor, part {built[0]}, has no place among them")
+    if (planner := joined.planner) is None:
+        return Placement(unmoved(scene, proposal, joined, beside_parts(scene, proposal)), [])
 
-    if held or settings.start == "observed":
-        rows = [joined.members.index(member) for member in held if member in joined.members]
-        layout = in_place(scene, joined, surface, rows, proposal.upright)
-    else:
-        layout = on_surface(scene, joined, surface, proposal.upright)
+    members, held = joined.members, [index for index in held if index in joined.members]
+    demands = demands_of(scene, proposal, settings, planner, members, held)
+    arrange = in_place if held or settings.start == "observed" else on_surface
+    layout = arrange(scene, planner, members, demands.task, proposal.upright)
     world = layout.world_from_assembly
-    depths = [-surface.heights(moved(world, body.points)).min() for body in joined.bodies]
-    allowed = max(surface.thickness, 3 * joined.limits.slack)
-    if held and (sunk := [m for m, depth in zip(joined.members, depths) if depth > allowed and m not in held]):
-        buried = PoseEstimate(None, reason=f"with part {built[0]} as it lies, its place is under the work surface")
-        estimates = tuple(buried if index in sunk else estimate for index, estimate in enumerate(proposal.estimates))
+    if held and (sunk := under_the_surface(scene, planner.model, members, world) - set(held)):
+        buried = f"with part {built[0]} as it lies, its place is under the work surface"
+        estimates = tuple(one.refused(buried) if i in sunk else one for i, one in enumerate(proposal.estimates))
         return place(scene, replace(proposal, estimates=estimates), settings, max(least, 1e-9), built)
 
-    parts, order = unmoved(scene, proposal, verdicts, world), []
-    for step in layout.steps:
-        member = joined.members[step.part]
-        motion = np.eye(4) if member in held else world @ joined.motions[step.part]
-        order.append(label := scene.labels[member])
-        path = motion_of(translation=np.outer([1, 0], world[:3, :3] @ step.approach)) @ motion @ parts[label].observed
-        parts[label] = replace(
-            parts[label],
-            motion=motion,
-            guess=motion,
-            placed=True,
-            done=member in held,
-            path=path if step.approach.any() else path[:0],
-            second_hand=step.second_hand,
-            flip=step.flip,
-        )
-    return Placement(parts, order, layout.warnings)
+    parts, order = unmoved(scene, proposal, joined, world), list(held)
+    for index in held:
+        parts[scene.labels[index]] = replace(parts[scene.labels[index]], guess=np.eye(4), placed=True, done=True)
+    indices = {member.row: index for index, member in members.items()}
+    for step in (step for step in layout.steps if step.part in indices):
+        label, member = scene.labels[indices[step.part]], members[indices[step.part]]
+        motion = world @ member.assembly_from_observed
+        part = replace(parts[label], motion=motion, guess=motion, placed=True, second_hand=step.second_hand)
+        covers = [scene.labels[index] for index in demands.covers.get(step.part, []) if index not in order]
+        if reason := f"part {covers[0]} lies on it" if covers else demands.held_back.get(step.part, ""):
+            parts[label] = replace(part, reason=reason)
+        else:
+            parts[label] = with_path(part, step, planner.model, [members[index].row for index in order], world)
+        order.append(indices[step.part])
+    places = {members[index].row: place for place, index in enumerate(order)}
+    unheeded = any(places[first] > places[second] for first, second in demands.asked)
+    warnings = ("the parts cannot go in as the setting order asks",) * unheeded
+    warnings += joined.warnings + demands.warnings + layout.warnings
+    return Placement(parts, [scene.labels[index] for index in order], warnings)
 
 
-def unmoved(
-    scene: Scene, proposal: Proposal, verdicts: Verdicts, world_from_assembly: np.ndarray
-) -> dict[int, PartPlan]:
+def under_the_surface(
+    scene: Scene, model: CollisionModel, members: dict[int, Member], world_from_assembly: np.ndarray
+) -> set[int]:
+    """The members whose targets reach further into the work surface than the scan's errors explain."""
+    limits = model.limits
+    allowed = max(scene.surface.thickness, 3 * max(SINKING * limits.diagonal, NOISE_REACH * scene.noise, limits.slack))
+    hulls = {index: moved(world_from_assembly, model.outlines[member.row].hull) for index, member in members.items()}
+    return {index for index, hull in hulls.items() if scene.surface.heights(hull).min() < -allowed}
+
+
+def with_path(
+    part: PartPlan, step: Step, model: CollisionModel, earlier: list[int], world_from_assembly: np.ndarray
+) -> PartPlan:
+    if step.exit is None:
+        return part
+    mating = mating_of(model, step.part, earlier, step.exit.legs)
+    return replace(
+        part,
+        path=world_from_assembly @ step.exit.motions()[::-1] @ inverse(world_from_assembly) @ part.target,
+        joint=mating.joint,
+        axis=None if mating.axis is None else world_from_assembly[:3, :3] @ mating.axis,
+        depth=mating.depth,
+        pitch=mating.pitch,
+        flip=step.flip,
+    )
+
+
+def unmoved(scene: Scene, proposal: Proposal, joined: Joined, world_from_assembly: np.ndarray) -> dict[int, PartPlan]:
     """Every part as one that is not placed."""
     parts = {}
     for index, (label, estimate) in enumerate(zip(scene.labels, proposal.estimates)):
@@ -88,11 +116,11 @@ def unmoved(
             box=shape.box.moved(inverse(frame)),
             motion=np.eye(4),
             placed=False,
-            confidence=verdicts.confidences[index],
+            confidence=joined.confidences[index],
             guess=np.eye(4)
             if estimate.assembly_from_observed is None
             else world_from_assembly @ estimate.assembly_from_observed,
-            reason=verdicts.reasons.get(index, ""),
+            reason=joined.reasons.get(index, ""),
             name=estimate.name,
             covariance=estimate.covariance,
             basis=estimate.basis,
@@ -102,13 +130,14 @@ def unmoved(
     return parts
 
 
-def beside_parts(scene: Scene, proposal: Proposal, surface: WorkSurface) -> np.ndarray:
+def beside_parts(scene: Scene, proposal: Proposal) -> np.ndarray:
     """Where to show a guess that nobody is to build."""
     estimates = [(estimate.assembly_from_observed, part) for estimate, part in zip(proposal.estimates, scene.parts)]
     guessed = [moved(motion, part.sample(200)) for motion, part in estimates if motion is not None]
     if not guessed:
         return np.eye(4)
-    site_from_assembly, radius, _ = stood(np.vstack(guessed), UP)
+    surface, site_from_assembly = scene.surface, stand_at_origin(np.vstack(guessed), UP)
+    radius = np.linalg.norm(moved(site_from_assembly, np.vstack(guessed))[:, :2], axis=1).max()
     loose = moved(inverse(surface.pose), np.vstack([part.sample(200) for part in scene.parts]))
     site_from_assembly[:2, 3] += loose[:, 0].max() + 1.2 * radius, loose[:, 1].mean()
     return surface.pose @ site_from_assembly

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.sparse.csgraph import connected_components
 
 from ..geometry.contact import Body, facing, gap, point_gap, slide_clear
+from .connection import groups
 from .tolerances import Tolerances
 
 ROUNDS = 12
@@ -16,7 +16,7 @@ PULLS = 10  # for each part: the gap is a lower bound, so closing it may take se
 SPARE = 0.15  # of a step: how far past clear a slide goes, so that it stays clear
 STRIDE = 0.03  # of a step: the first stride of a slide; they grow
 FARTHEST_UNSEEN = 0.035  # of the diagonal: no solid reaches this far beyond its points
-GIVE = 1e-3  # lets contradictory demands settle on a compromise
+GIVE = 1e-3  # lets contradictory demands reach a compromise
 
 
 def gaps(bodies: Sequence[Body], reach: float, fitted: np.ndarray | None = None) -> np.ndarray:
@@ -43,10 +43,10 @@ def separated(bodies: Sequence[Body], limits: Tolerances, fitted: np.ndarray) ->
         if not len(overlaps):
             return current
         for i, j in overlaps:
-            length, way = _way_out(current[i], current[j], limits)
+            length, direction = _slide_apart(current[i], current[j], limits)
             row = np.zeros_like(shifts)
-            row[i], row[j] = way, -way
-            earlier = [demand for demand in demands.get((i, j), []) if demand[0][i] @ way > 0]
+            row[i], row[j] = direction, -direction
+            earlier = [demand for demand in demands.get((i, j), []) if demand[0][i] @ direction > 0]
             demands[i, j] = [*earlier, (row, (row * shifts).sum() + length)]
         rows, lengths = (np.array(column) for column in zip(*(one for pair in demands.values() for one in pair)))
         scaled = (rows * (lightness / lightness.mean())[:, None]).reshape(len(rows), -1)
@@ -58,14 +58,14 @@ def separated(bodies: Sequence[Body], limits: Tolerances, fitted: np.ndarray) ->
     return _evicted(current, limits, fitted)
 
 
-def _way_out(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
+def _slide_apart(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
     axes = np.vstack([a.pose[:3, :3].T, b.pose[:3, :3].T])
-    pressure = facing(a, b, limits.touch).sum(0) - facing(b, a, limits.touch).sum(0)
+    pressure = facing(a, b, limits.touch)[1].sum(0) - facing(b, a, limits.touch)[1].sum(0)
     deepest = gap(a, b, limits.keep)[1]
-    ways = np.vstack([pressure + 1e-6 * deepest, deepest, axes, -axes])
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True) + 1e-300
-    length, way = slide_clear(a, b, ways, limits.keep + SPARE * limits.step, STRIDE * limits.step)
-    return min(length, limits.diagonal), way
+    directions = np.vstack([pressure + 1e-6 * deepest, deepest, axes, -axes])
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300
+    length, direction = slide_clear(a, b, directions, limits.keep + SPARE * limits.step, STRIDE * limits.step)
+    return min(length, limits.diagonal), direction
 
 
 def _evicted(bodies: list[Body], limits: Tolerances, fitted: np.ndarray) -> list[Body]:
@@ -73,27 +73,21 @@ def _evicted(bodies: list[Body], limits: Tolerances, fitted: np.ndarray) -> list
     order = sorted(range(len(bodies)), key=lambda i: (not fitted[i], -bodies[i].area))
     for count, i in list(enumerate(order))[fitted.sum() :]:
         options = []
-        for way in np.vstack([bodies[i].pose[:3, :3].T, -bodies[i].pose[:3, :3].T]):
+        for direction in np.vstack([bodies[i].pose[:3, :3].T, -bodies[i].pose[:3, :3].T]):
             body, length = bodies[i], 0.0
             while blocker := next(
                 (bodies[j] for j in order[:count] if gap(body, bodies[j], limits.keep)[0] < limits.keep), None
             ):
-                slide = slide_clear(body, blocker, way[None], limits.keep + SPARE * limits.step, STRIDE * limits.step)[
-                    0
-                ]
+                slide = slide_clear(
+                    body, blocker, direction[None], limits.keep + SPARE * limits.step, STRIDE * limits.step
+                )[0]
                 length += min(slide, limits.diagonal) + 1e-3 * limits.step
-                body = bodies[i].shifted(length * way)
+                body = bodies[i].shifted(length * direction)
             options.append((length, body))
             if not length:
                 break
         bodies[i] = min(options, key=lambda option: option[0])[1]
     return bodies
-
-
-def groups(touching: np.ndarray, bodies: Sequence[Body]) -> tuple[np.ndarray, int]:
-    """Each body's group of touching bodies, and the group of several with the most surface."""
-    group = connected_components(touching, directed=False)[1]
-    return group, int((np.bincount(group, [body.area for body in bodies]) * (np.bincount(group) > 1)).argmax())
 
 
 def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float, fitted: np.ndarray) -> list[Body]:
@@ -102,20 +96,20 @@ def pulled_in(bodies: Sequence[Body], limits: Tolerances, farthest: float, fitte
     No move is longer than the narrowest gap between groups, so none runs into a third.
     """
     bodies, rest = list(bodies), max(limits.keep, 0) + limits.touch / 8
-    group = groups((gaps(bodies, 2 * limits.touch, fitted) <= limits.touch) | np.outer(fitted, fitted), bodies)[0]
+    group = groups((gaps(bodies, 2 * limits.touch, fitted) <= limits.touch) | np.outer(fitted, fitted))
     areas, centres = np.array([body.area for body in bodies]), np.array([body.pose[:3, 3] for body in bodies])
     radii = np.array([np.linalg.norm(body.solid.half) for body in bodies])
     for _ in range(PULLS * len(bodies)):
         weight = np.bincount(group, areas + fitted * areas.sum())[group] + 1e-12 * group
         bounds = np.linalg.norm(centres[:, None] - centres, axis=2) - radii[:, None] - radii
-        nearest, pair, way = farthest, None, np.zeros(3)
+        nearest, pair, direction = farthest, None, np.zeros(3)
         for i, j in sorted(np.argwhere(weight[:, None] < weight), key=lambda pair: bounds[pair[0], pair[1]]):
             if bounds[i, j] < nearest and (found := gap(bodies[i], bodies[j], nearest))[0] < nearest:
-                (nearest, way), pair = found, (i, j)
+                (nearest, direction), pair = found, (i, j)
         if pair is None:
             break
         members = np.flatnonzero(group == group[pair[0]])
-        mover, met, move = bodies[pair[0]], bodies[pair[1]], -max(nearest - rest, 0) * way
+        mover, met, move = bodies[pair[0]], bodies[pair[1]], -max(nearest - rest, 0) * direction
         # At a rim the estimated gap can jump; then go only as far as is clear.
         share = next(
             s for s in np.linspace(1, 0, 9) if not s or gap(mover.shifted(s * move), met, limits.keep)[0] >= limits.keep
@@ -141,9 +135,9 @@ def closed_up(bodies: Sequence[Body], found: np.ndarray, limits: Tolerances) -> 
         links.append((apart, i, j))
     areas = np.array([body.area for body in bodies])
     for apart, i, j in sorted(links):
-        if limits.seen_touch < apart < reach and (group := groups(joined, bodies)[0])[i] != group[j]:
+        if limits.seen_touch < apart < reach and (group := groups(joined))[i] != group[j]:
             i, j = sorted((i, j), key=lambda k: areas[group == group[k]].sum())
-            apart, way = point_gap(bodies[i].shifted(shifts[i]), bodies[j].shifted(shifts[j]), reach)
-            shifts[group == group[i]] += max(apart - 0.9 * limits.seen_touch, 0) * way
+            apart, direction = point_gap(bodies[i].shifted(shifts[i]), bodies[j].shifted(shifts[j]), reach)
+            shifts[group == group[i]] += max(apart - 0.9 * limits.seen_touch, 0) * direction
         joined[i, j] = apart < reach
     return shifts

@@ -7,81 +7,83 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
-from ..geometry.contact import Body
-from .tolerances import Tolerances
+from ..geometry.triangles import areas
+from .collision import CollisionModel
+from .directions import distinct, plane_normals
 
 COMPASS = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(16) * np.pi / 8]).T
-FOOTING = 0.01  # of the diagonal: what is this near to the surface rests on it
 STEADY = 0.08  # the least ratio of the margin of support to the height of the centre of mass: a tilt of 4.6 degrees
 FACETS = 8  # the hull's largest, tried as sides to lie on
-SAME_SIDE = 0.9995  # the cosine between two ways up that are one
+SAME_SIDE = 0.03  # radians between two ways up that are one
 POINTS = 600
 
 
 class Stance:
-    """The assembly one way up on a level surface. Joined parts count as one rigid body of even surface density."""
+    """These parts one way up on a level surface. Joined parts count as one rigid body of even surface density."""
 
-    def __init__(self, bodies: Sequence[Body], up: np.ndarray, limits: Tolerances, floor: float | None = None) -> None:
-        self.up = up
-        across = np.linalg.svd(up[None])[2][1:].T
-        clouds = [body.points[:POINTS] for body in bodies]
-        bottoms = np.array([(body.points @ up).min() for body in bodies])
-        self.floor = bottoms.min() if floor is None else floor
+    def __init__(
+        self, model: CollisionModel, parts: Sequence[int], up: np.ndarray, floor: float | None = None, sag: float = 0.0
+    ) -> None:
+        """`floor` is the height of the surface, give or take `sag`; by default, that of the lowest part."""
+        self.up, self.parts, outlines = up, list(parts), model.outlines
+        compass = np.linalg.svd(up[None])[2][1:].T @ COMPASS
+        bottoms = np.array([(outline.hull @ up).min() for outline in outlines])
+        self.floor = float(bottoms[self.parts].min()) if floor is None else floor
         self.bottoms = bottoms - self.floor
-        centres = np.array([cloud.mean(0) for cloud in clouds])
-        self.heights, self.plumbs = centres @ up - self.floor, centres @ across @ COMPASS
-        self.masses = np.array([body.area for body in bodies])
-        feet = [cloud[cloud @ up < self.floor + FOOTING * limits.diagonal] for cloud in clouds]
-        self.reaches = np.array([(foot @ across @ COMPASS).max(0, initial=-np.inf) for foot in feet])
+        footing = max(model.limits.footing, 2 * sag)
+        self.grounded = self.bottoms < footing
+        centres = np.array([outline.points[:POINTS].mean(0) for outline in outlines])
+        self.heights, self.plumbs = centres @ up - self.floor, centres @ compass
+        self.masses = np.array([outline.area for outline in outlines])
+        feet = [outline.hull[outline.hull @ up < self.floor + footing] for outline in outlines]
+        self.reaches = np.array([(foot @ compass).max(0, initial=-np.inf) for foot in feet])
 
-    def steadiness(self, stage: Sequence[int]) -> float:
-        """The tangent of the tilt that these parts survive; negative if they fall as they are."""
-        rows = list(stage)
-        share = self.masses[rows] / self.masses[rows].sum()
-        return float(
-            (self.reaches[rows].max(0) - share @ self.plumbs[rows]).min() / (share @ self.heights[rows] + 1e-12)
-        )
+    def steadiness(self, stages: np.ndarray) -> np.ndarray:
+        """For (..., N) masks of parts: the tangent of the tilt that they survive; negative if they fall as they are."""
+        shares = stages * self.masses / ((stages @ self.masses)[..., None] + 1e-300)
+        feet = np.where(stages[..., self.grounded, None], self.reaches[self.grounded], -np.inf).max(-2, initial=-np.inf)
+        return (feet - shares @ self.plumbs).min(-1) / (shares @ self.heights + 1e-12)
 
-    def stands(self, stage: Sequence[int]) -> bool:
-        return self.steadiness(stage) > STEADY
+    def stands(self, stages: np.ndarray) -> np.ndarray:
+        return self.steadiness(stages) > STEADY
 
     def toppling_stages(self, touching: np.ndarray) -> int:
         """How many stages need holding, if the parts go in from the bottom up."""
-        stage: list[int] = []
-        left, count = list(np.lexsort([self.heights, self.bottoms > self.bottoms.min() + 0.1 * self.heights.max()])), 0
-        while left:
-            options = [part for part in left if touching[part, stage].any()] or left
-            part = next((part for part in options if self.stands([*stage, part])), options[0])
-            stage.append(part)
-            left.remove(part)
-            count += not self.stands(stage)
+        raised = self.bottoms > self.bottoms[self.parts].min() + 0.1 * self.heights[self.parts].max()
+        left = np.array(self.parts)[np.lexsort([self.heights[self.parts], raised[self.parts]])]
+        stage, count, single = np.zeros(len(touching), bool), 0, np.eye(len(touching), dtype=bool)
+        while len(left):
+            joined = touching[left] @ stage
+            options = left[joined] if joined.any() else left
+            stands = self.stands(stage | single[options])
+            stage[part := options[stands.argmax()]] = True
+            left, count = left[left != part], count + (not stands.any())
         return count
 
 
-def stances(bodies: Sequence[Body], touching: np.ndarray, limits: Tolerances, upright: bool) -> list[Stance]:
+def stances(model: CollisionModel, parts: Sequence[int], upright: bool) -> list[Stance]:
     """The ways up, best first: the whole stands, then the fewest stages topple, then upright, then the steadiest."""
-    largest = max(bodies, key=lambda body: body.area).pose[:3, :3].T
-    axes = np.eye(3)[::-1] if upright else largest[::-1]
-    ups = [sign * axis for axis in axes for sign in (1, -1)]
+    outlines = [model.outlines[part] for part in parts]
+    axes = np.eye(3)[::-1] if upright else max(outlines, key=lambda outline: outline.area).axes[::-1]
+    ups = np.stack([axes, -axes], 1).reshape(-1, 3)
     if not upright:
-        ups += _resting_sides(np.vstack([body.points[:POINTS] for body in bodies]))
+        ups = np.vstack([ups, resting_sides(np.vstack([outline.hull for outline in outlines]))])
+    whole = np.isin(np.arange(len(model.outlines)), parts)
 
     def merit(stance: Stance) -> tuple[bool, int, bool, float]:
-        whole = stance.steadiness(range(len(bodies)))
+        steadiness = float(stance.steadiness(whole))
         lies = upright and abs(stance.up[2]) < 0.5
         # Furniture is made to stand on its feet or its top; on its side it is built only where that helps a lot.
-        toppling = stance.toppling_stages(touching) + lies * (1 + len(bodies) // 3)
-        return whole <= STEADY, toppling, not (upright and stance.up[2] > 0.5), -whole
+        toppling = stance.toppling_stages(model.touching) + lies * (1 + len(parts) // 3)
+        return steadiness <= STEADY, toppling, not (upright and stance.up[2] > 0.5), -steadiness
 
-    repeated = np.tril(np.array(ups) @ np.array(ups).T > SAME_SIDE, -1).any(1)
-    return sorted((Stance(bodies, up, limits) for up, again in zip(ups, repeated) if not again), key=merit)
+    return sorted((Stance(model, parts, up) for up in distinct(ups, SAME_SIDE)), key=merit)
 
 
-def _resting_sides(points: np.ndarray) -> list[np.ndarray]:
+def resting_sides(points: np.ndarray) -> np.ndarray:
+    """(K, 3) which way is up when the points lie on each of the largest faces of their hull."""
     try:
         hull = ConvexHull(points - points.mean(0))
     except QhullError:
-        return []
-    a, b, c = hull.points[hull.simplices].swapaxes(0, 1)
-    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-    return list(-hull.equations[np.argsort(-areas)[:FACETS], :3])
+        return np.empty((0, 3))
+    return -plane_normals(hull.equations[:, :3], FACETS, areas(hull.points[hull.simplices]))
