@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from .geometry.box import Box
+from .geometry.screw import Screw
+from .geometry.wrapping import wrapped
 
 SURE = 0.5  # the confidence from which a place is more likely right than wrong
 
@@ -27,6 +30,22 @@ class Joint(StrEnum):
     PLACE = auto()  # it is set against them
     INSERT = auto()  # they guide it along an axis
     SCREW = auto()  # it turns about that axis as it advances
+
+
+class Grasp(NamedTuple):
+    """A way to hold a part between two parallel fingers."""
+
+    pose: np.ndarray  # (4, 4) in the part's frame. The origin is between the pads, z leads away from the hand, y closes
+    opening: float  # between the fingers as they come and go; the part is a little narrower
+    works_now: bool = False  # the part can be picked up so from where it lies
+
+
+@dataclass(frozen=True, eq=False)
+class Regrasp:
+    """How to lay a part down so that a grasp for its path works."""
+
+    grasp: Grasp  # it works where the part lies now, and at the resting pose
+    resting_pose: np.ndarray  # (4, 4) of the part's frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +78,19 @@ class PartPlan:
     hidden: bool = False  # it was not seen in the last cloud
     second_hand: bool = False  # the stage that this part completes does not stand by itself
     flip: bool = False  # the assembly has to be turned over before this part can go in
+    grasps: tuple[Grasp, ...] = ()  # each is clear along the whole path; the best first
+    lay_down: Regrasp | None = None  # what to do first if `regrasp`, where a way was found
+    drawn: tuple[np.ndarray, np.ndarray] | None = None  # the CAD part's vertices and faces
+
+    @property
+    def mesh(self) -> tuple[np.ndarray, np.ndarray]:
+        """Vertices in the part's frame, and triangles: the CAD part's, or else made from its scan on each call."""
+        return self.drawn or wrapped(self.points)
+
+    @property
+    def regrasp(self) -> bool:
+        """Whether the part can be held along its path, but not picked up that way from where it lies."""
+        return bool(self.grasps) and not any(grasp.works_now for grasp in self.grasps)
 
     @property
     def target(self) -> np.ndarray:
@@ -73,6 +105,14 @@ class PartPlan:
     def approach(self) -> np.ndarray:
         """(3,) from the target to where `path` begins; zero if there is none."""
         return self.path[0, :3, 3] - self.path[-1, :3, 3] if len(self.path) else np.zeros(3)
+
+    def along_path(self, count: int) -> np.ndarray:
+        """`path`, with each of its moves cut into so many."""
+        moves = zip(self.path, self.path[1:])
+        shares = np.arange(1, count + 1) / count
+        return np.concatenate(
+            [self.path[:1], *(Screw.between(start, end).motion(shares) @ start for start, end in moves)]
+        )
 
     @property
     def state(self) -> str:
@@ -96,6 +136,12 @@ class Plan:
     seconds: float
     notes: tuple[str, ...] = ()  # what the method wants the user to know
     warnings: tuple[str, ...] = ()  # doubts about the plan as a whole
+
+    @property
+    def next_part(self) -> PartPlan | None:
+        """The first in the order that is not done, unless it has no way in as the assembly stands."""
+        part = next((self.parts[label] for label in self.order if not self.parts[label].done), None)
+        return part if part and len(part.path) and not part.flip else None
 
     @property
     def doubts(self) -> list[str]:

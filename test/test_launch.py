@@ -14,9 +14,11 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from tf2_ros import StaticTransformBroadcaster
+from visualization_msgs.msg import MarkerArray
 
-from part_assembly_ros.geometry.rigid import motion_of
+from part_assembly_ros.geometry.rigid import motion_of, moved
 from part_assembly_ros.ros.clouds import read_cloud
+from part_assembly_ros.ros.inbox import LATCHED
 from part_assembly_ros.ros.poses import matrix_of, transform_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -45,6 +47,23 @@ def bench():
 
 def stamped(header, child, pose):
     return TransformStamped(header=header, child_frame_id=child, transform=transform_of(pose))
+
+
+def test_the_next_path_and_the_meshes_are_ready_for_a_planner(planner, bench):
+    heard = []
+    meshes = planner.node.create_subscription(MarkerArray, "assembly/meshes", heard.append, LATCHED)
+    planner.ask(bench.clouds())
+    first, target = next(iter(planner.poses("targets").items()))
+    path = [matrix_of(pose.pose) for pose in planner.latest["next_path"].poses]
+    assert path[-1] == pytest.approx(target) and path[0][2, 3] > target[2, 3] + 0.05
+    markers = planner.wait(lambda: heard and heard[-1].markers[1:], 30)
+    planner.node.destroy_subscription(meshes)
+    assert [marker.header.frame_id for marker in markers] == [f"assembly/part_{n}/observed" for n in bench.meshes]
+    corners = np.array([(point.x, point.y, point.z) for point in markers[list(bench.meshes).index(first)].points])
+    corners = moved(planner.poses("observed")[first], corners)
+    assert np.array([corners.min(0), corners.max(0)]) == pytest.approx(bench.mesh(first).bounds, abs=0.005)
+    planner.call("clear")
+    planner.wait(lambda: not planner.latest["next_path"].poses, 5)
 
 
 def test_topics_and_frames_agree_on_a_table(planner, bench):

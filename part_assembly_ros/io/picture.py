@@ -16,13 +16,14 @@ from scipy.spatial.transform import Rotation
 from ..errors import InputError
 from ..geometry.rigid import carrying, inverse, moved
 from ..geometry.surface import Surface
-from ..plan import Plan
+from ..plan import PartPlan, Plan
 from .colours import colour_of
 
 KINDS = (".png", ".jpg", ".jpeg", ".pdf", ".gif")
 VIEW = Rotation.from_euler("zx", [-30, -60], degrees=True).as_matrix()
 LIGHT = np.array([-0.36, 0.48, 0.8])  # in the view's frame
-CARRY_FRAMES, APPROACH_FRAMES = 6, 3
+CARRY_FRAMES, APPROACH_FRAMES, MOST_PATH_FRAMES = 6, 3, 14
+TRACE_STEPS = 4  # lines for each move of a path
 FRAME_MILLISECONDS, PAUSE_MILLISECONDS = 70, 1500
 GREY = (0.7, 0.7, 0.7)
 
@@ -66,8 +67,21 @@ def write_picture(path: Path, plan: Plan) -> None:
     after = [seen[label].moved(plan.parts[label].motion) for label in plan.order]
     title = f"{len(plan.order)} of {len(plan.parts)} placed by {plan.method}"
     draw(figure.add_axes((0.01, 0.02, 0.56, 0.88), title="as seen"), list(seen.values()))
-    draw(figure.add_axes((0.6, 0.02, 0.39, 0.88), title=title), after)
+    traces = {label: _trace(plan.parts[label]) for label in plan.order}
+    axes = figure.add_axes((0.6, 0.02, 0.39, 0.88), title=title)
+    draw(axes, after, np.vstack([*(cloud.points for cloud in after), *traces.values()]) if after else None)
+    for step, (label, trace) in enumerate(traces.items(), 1):
+        if len(trace):
+            x, y = (trace @ VIEW.T)[:, :2].T
+            axes.plot(x, y, color=0.6 * np.array(seen[label].colour), linewidth=1)
+            axes.text(x[0], y[0], str(step), fontsize=8, ha="center", va="bottom")
     figure.savefig(path)
+
+
+def _trace(part: PartPlan) -> np.ndarray:
+    """The line along which the part's highest point goes in; on a screw, a helix."""
+    highest = moved(part.target, part.points)[:, 2].argmax()
+    return moved(part.along_path(TRACE_STEPS), part.points[highest, None])[:, 0]
 
 
 def write_sheet(path: Path, objects: Sequence[tuple[str, Sequence[np.ndarray]]], columns: int = 6) -> None:
@@ -119,17 +133,18 @@ def _write_animation(path: Path, plan: Plan, seen: dict[int, Splats]) -> None:
 
 
 def _stages(plan: Plan) -> Iterator[dict[int, np.ndarray]]:
-    """Every part's motion in each frame: one at a time is lifted over to its approach, and slid in."""
+    """Every part's motion in each frame: one at a time is lifted over to where its path begins, and follows it."""
     motions = {label: np.eye(4) for label in plan.parts}
     yield motions
     for part in (plan.parts[label] for label in plan.order):
         start = moved(part.observed, part.box.centre[None])[0]
-        way = moved(part.approach_pose @ inverse(part.observed), start[None])[0] - start
-        turn = Rotation.from_matrix(part.motion[:3, :3]).as_rotvec()
+        carry = moved(part.approach_pose @ inverse(part.observed), start[None])[0] - start
+        rotation = Rotation.from_matrix(part.approach_pose[:3, :3] @ part.observed[:3, :3].T).as_rotvec()
         for share in np.linspace(0, 1, CARRY_FRAMES + 1)[1:]:
-            lift = [0, 0, 0.2 * np.linalg.norm(way) * np.sin(np.pi * share)]
-            motion = carrying(Rotation.from_rotvec(share * turn).as_matrix(), start, start + share * way + lift)
+            lift = [0, 0, 0.2 * np.linalg.norm(carry) * np.sin(np.pi * share)]
+            motion = carrying(Rotation.from_rotvec(share * rotation).as_matrix(), start, start + share * carry + lift)
             yield motions | {part.label: motion}
-        for share in np.linspace(1, 0, APPROACH_FRAMES + 1)[1:]:
-            motions = motions | {part.label: carrying(np.eye(3), np.zeros(3), share * part.approach) @ part.motion}
+        poses = part.along_path(APPROACH_FRAMES)[1:] if len(part.path) else part.target[None]
+        for row in np.linspace(0, len(poses) - 1, min(len(poses), MOST_PATH_FRAMES)).round().astype(int):
+            motions = motions | {part.label: poses[row] @ inverse(part.observed)}
             yield motions

@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..plan import PartPlan, Plan
+from ..plan import Grasp, PartPlan, Plan
 
 FORMAT = 1
 
 
 def table(plan: Plan, names: dict[int, str] | None = None) -> str:
-    rows = [
-        ["step", "part", "name", "state", "confidence", "target x y z (m)", "roll pitch yaw (deg)", "approach from"]
-    ]
+    rows = [["step", "part", "name", "state", "confidence", "target x y z (m)", "roll pitch yaw (deg)"]]
+    rows[0] += ["approach from", "joint"]
     for label in [*plan.order, *(label for label in plan.parts if label not in plan.order)]:
         part = plan.parts[label]
         name = part.name or (names or {}).get(label, "")
-        state = part.state + ", hold" * part.second_hand + ", flip" * part.flip
+        state = part.state + ", hold" * part.second_hand + ", flip" * part.flip + ", regrasp" * part.regrasp
         step = str(plan.order.index(label) + 1) if part.placed else "-"
-        rows.append([step, str(label), name, state, f"{part.confidence:.2f}", *_target(part)])
+        rows.append([step, str(label), name, state, f"{part.confidence:.2f}", *_target(part), _joint(part)])
     columns = [column for column in zip(*rows) if any(column[1:])]
     lines = [
         "  ".join(cell.ljust(max(map(len, column))) for cell, column in zip(row, columns)) for row in zip(*columns)
@@ -48,6 +47,18 @@ def _target(part: PartPlan) -> list[str]:
     ]
 
 
+def _joint(part: PartPlan) -> str:
+    """Empty for a part that is merely set in place."""
+    if part.axis is None:
+        return ""
+    hand = " left-hand" * (part.pitch < 0)
+    return f"{part.joint} {1000 * part.depth:.0f} mm" + f",{hand} pitch {1000 * abs(part.pitch):.2f}" * bool(part.pitch)
+
+
+def _grasp(grasp: Grasp) -> dict[str, Any]:
+    return {"pose": grasp.pose.tolist(), "opening": grasp.opening, "works_now": grasp.works_now}
+
+
 def as_json(plan: Plan, names: dict[int, str] | None = None) -> dict[str, Any]:
     parts = {
         str(label): {
@@ -60,6 +71,15 @@ def as_json(plan: Plan, names: dict[int, str] | None = None) -> dict[str, Any]:
             "target": part.target.tolist(),
             "motion": part.motion.tolist(),
             "approach": part.approach.tolist(),
+            "path": part.path.tolist(),
+            "joint": str(part.joint),
+            "axis": None if part.axis is None else part.axis.tolist(),
+            "depth": part.depth,
+            "pitch": part.pitch,
+            "grasps": [_grasp(grasp) for grasp in part.grasps],
+            "regrasp": part.regrasp,
+            "lay_down": part.lay_down
+            and {"grasp": _grasp(part.lay_down.grasp), "resting_pose": part.lay_down.resting_pose.tolist()},
             "second_hand": part.second_hand,
             "flip": part.flip,
         }

@@ -110,6 +110,7 @@ def unmoved(scene: Scene, proposal: Proposal, joined: Joined, world_from_assembl
     for index, (label, estimate) in enumerate(zip(scene.labels, proposal.estimates)):
         shape = estimate.whole or scene.whole(index)
         frame = shape.box.pose if estimate.observed_from_cad is None else estimate.observed_from_cad
+        cad = proposal.product.parts[estimate.slot] if proposal.product and estimate.slot is not None else None
         parts[label] = PartPlan(
             label=label,
             observed=frame,
@@ -125,6 +126,7 @@ def unmoved(scene: Scene, proposal: Proposal, joined: Joined, world_from_assembl
             covariance=estimate.covariance,
             basis=estimate.basis,
             slot=estimate.slot,
+            drawn=(cad.vertices, cad.faces) if cad else None,
             points=moved(inverse(frame), np.random.default_rng(0).permutation(shape.sample(KEPT_POINTS))),
         )
     return parts

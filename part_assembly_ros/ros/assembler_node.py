@@ -30,6 +30,7 @@ from .diagnostics import Health
 from .frames import Frames
 from .inbox import LATCHED, Inbox
 from .intake import observe
+from .meshes import MeshPublisher
 from .parameters import declare_settings, values_of
 from .spin import spin
 from .worker import Worker
@@ -53,6 +54,7 @@ class AssemblerNode(Node):
         }
         self.diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.broadcaster, steady = TransformBroadcaster(self), Clock(clock_type=ClockType.STEADY_TIME)
+        self.meshes = MeshPublisher(self, steady)
         self.create_timer(0.1, self.broadcast, clock=steady)
         self.create_timer(1.0, self.report, clock=steady)
         self.create_service(Trigger, "assembly/assemble", self.on_assemble, callback_group=ReentrantCallbackGroup())
@@ -147,6 +149,7 @@ class AssemblerNode(Node):
         self.broadcast()
         for name, message in messages.outputs(self.session.progress, header).items():
             self.outputs[name].publish(message)
+        self.meshes.show(self.session.progress.plan if self.session.progress else None, prefix)
 
     def broadcast(self) -> None:
         with self.lock:

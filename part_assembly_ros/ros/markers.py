@@ -1,4 +1,4 @@
-"""Labels, order and approach arrows, for RViz and Foxglove."""
+"""Labels, order and paths, for RViz and Foxglove."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import numpy as np
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ..geometry.rigid import moved
 from ..io.colours import colour_of
 from ..plan import Plan
 from .poses import point_of, vector_of
 
 TEXT, SHAFT = 0.07, 0.012  # of the longest part's length
+SMOOTHNESS = 3  # lines for each move of a path
 
 
 def markers(plan: Plan | None, header: Header) -> MarkerArray:
@@ -37,8 +39,13 @@ def markers(plan: Plan | None, header: Header) -> MarkerArray:
         )
         if part.placed and not part.done:
             end = part.box.moved(part.target).centre
-            write("order", index, f"#{plan.order.index(label) + 1}", end + part.approach)
-            if part.approach.any():
-                ends = [point_of(end + part.approach), point_of(end)]
+            trace = moved(part.path, part.box.centre[None])[:, 0] if len(part.path) else end[None]
+            turning = f" screw, {part.depth / abs(part.pitch):.1f} turns" if part.pitch else ""
+            write("order", index, f"#{plan.order.index(label) + 1}{turning}", trace[0])
+            if len(trace) > 2:  # a corner shows the rotation too
+                corner = moved(part.along_path(SMOOTHNESS), part.box.corners[:1])[:, 0]
+                add("path", index, [SHAFT / 2, 0, 0], type=Marker.LINE_STRIP, points=list(map(point_of, corner)))
+            if len(trace) > 1:
+                ends = [point_of(trace[0]), point_of(trace[1])]
                 add("approach", index, [SHAFT, 2.5 * SHAFT, 0], type=Marker.ARROW, points=ends)
     return MarkerArray(markers=found)

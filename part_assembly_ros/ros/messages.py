@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from geometry_msgs.msg import PoseArray, TransformStamped
+from geometry_msgs.msg import PoseArray, PoseStamped, TransformStamped
+from nav_msgs.msg import Path
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -26,6 +27,8 @@ TOPICS = {
     "targets": Detection3DArray,
     "poses": PoseArray,
     "approach_poses": PoseArray,
+    "next_path": Path,
+    "next_grasps": PoseArray,
     "states": DiagnosticArray,
     "cloud": PointCloud2,
     "markers": MarkerArray,
@@ -48,12 +51,18 @@ def outputs(progress: Progress | None, header: Header) -> dict[str, Any]:
 
     observed = [detection(part, part.observed, last_seen(part), part.covariance) for part in parts]
     targets = [detection(plan.parts[label], plan.parts[label].target, header) for label in plan.order]
+    step = plan.next_part
+    path = [PoseStamped(header=header, pose=pose_of(pose)) for pose in step.path] if step else []
+    in_view = step and progress.state(step) == "pending"
+    grasps = [step.observed @ grasp.pose for grasp in step.grasps if grasp.works_now] if step and in_view else []
     return {
         "cloud": assembled(parts, header),
         "observed": Detection3DArray(header=header, detections=observed),
         "targets": Detection3DArray(header=header, detections=targets),
         "poses": PoseArray(header=header, poses=[pose_of(part.target) for part in parts]),
         "approach_poses": PoseArray(header=header, poses=[pose_of(part.approach_pose) for part in parts]),
+        "next_path": Path(header=header, poses=path),
+        "next_grasps": PoseArray(header=header, poses=[pose_of(pose) for pose in grasps]),
         "states": DiagnosticArray(header=header, status=[state(part, progress) for part in parts]),
         "markers": markers(plan, header),
     }
@@ -82,6 +91,11 @@ def state(part: PartPlan, progress: Progress) -> DiagnosticStatus:
         step=progress.plan.order.index(part.label) + 1 if part.placed else 0,
         second_hand=bool(part.second_hand),
         flip=bool(part.flip),
+        joint=part.joint,
+        depth=f"{part.depth:.5f}",
+        pitch=f"{part.pitch:.6f}",
+        regrasp=part.regrasp,
+        openings=" ".join(f"{grasp.opening:.4f}" for grasp in part.grasps if grasp.works_now),
         visible=part.label not in progress.hidden,
         reason=part.reason,
     )
@@ -103,13 +117,20 @@ def assembled(parts: list[PartPlan], header: Header) -> PointCloud2:
     )
 
 
+def frame_of(label: int, kind: str, prefix: str) -> str:
+    return f"{prefix}assembly/part_{label}/{kind}"
+
+
 def frames(progress: Progress | None, parent: str, prefix: str) -> list[TransformStamped]:
     """Without stamps. Only a placed part has a target, and only one with a clear move an approach."""
     found = []
     for label, part in progress.shown.parts.items() if progress else ():
         poses = {"observed": part.observed, "target": part.target, "approach": part.approach_pose}
-        for kind, pose in list(poses.items())[: 1 + part.placed + bool(part.approach.any())]:
-            frame = TransformStamped(child_frame_id=f"{prefix}assembly/part_{label}/{kind}")
+        poses = dict(list(poses.items())[: 1 + part.placed + bool(part.approach.any())])
+        if part.lay_down and part.state == "pending":
+            poses |= {"regrasp": part.observed @ part.lay_down.grasp.pose, "rest": part.lay_down.resting_pose}
+        for kind, pose in poses.items():
+            frame = TransformStamped(child_frame_id=frame_of(label, kind, prefix))
             frame.header.frame_id = parent
             fill(frame.transform.translation, frame.transform.rotation, pose)
             found.append(frame)
