@@ -7,12 +7,17 @@ from scipy.linalg import null_space
 
 from ..geometry.mesh_solid import MeshSolid
 from ..geometry.screw import Screw
+from ..geometry.triangles import sample_triangles
 from .collision import Contact
 from .directions import plane_normals, unit
 
 FEWEST_SAMPLES = 30
 MOSTLY_FLAT = 0.9  # a contact of which so much lies in a few planes is no thread
-FLANK = 0.15  # the least cosine between a flank's normal and the axis
+FLANK, SHOULDER = 0.15, 0.99999  # the least and the greatest cosine between a flank's normal and the axis
+WALL = 0.95  # and that under which a face in contact surely lies in the bore, and is no shoulder's fillet
+RING = 0.25  # of the bore's radius: a thread lies this near to it
+OWN_SAMPLES = 1200
+SAME_LEAD = 0.05
 STARTS = (1, 2, 3, 4)
 COHERENT = 0.45  # of the flanks must be in step with a helix; all are, on a perfect square thread
 FINEST = 0.02  # of the radius: the least pitch that is looked for
@@ -27,12 +32,22 @@ def threads_between(a: MeshSolid, b: MeshSolid, contact: Contact) -> list[Screw]
         return []
     if ((contact.normals @ plane_normals(contact.normals, 6).T).max(1) > 0.9999).mean() > MOSTLY_FLAT:
         return []
-    if (turn := helix_of(contact, rotation_axis(contact))) is None:
+    axis = rotation_axis(contact)
+    slopes = np.abs(contact.normals @ axis.direction)
+    if ((slopes > FLANK) & (slopes < SHOULDER)).sum() < FEWEST_SAMPLES / 3 or (
+        slopes < WALL
+    ).sum() < FEWEST_SAMPLES / 3:
         return []
-    own = [surface_at(solid, contact, turn) for solid in (a, b)]
-    if any(coherence(side, turn).max() < COHERENT for side in own):
-        return []
-    return [polished(turn, solid, side.points) for solid, side in zip((a, b), own)]
+    radii, heights = axis.cylindrical(contact.points[slopes < WALL])
+    low, high = np.c_[np.median(radii) * np.array([1 - RING, 1 + RING]), np.quantile(heights, [0.02, 0.98])]
+    turns = []
+    for solid in a, b:
+        own = surface_in(solid, axis, low, high)
+        if (turn := helix_of(own, axis)) is None:
+            return []
+        turns.append(polished(turn, solid, own.points))
+    one, two = (turn.advance / turn.angle for turn in turns)
+    return turns if abs(one - two) < SAME_LEAD * abs(one) else []
 
 
 def rotation_axis(contact: Contact) -> Screw:
@@ -58,13 +73,12 @@ def robust_weights(residuals: np.ndarray, least: float) -> np.ndarray:
 
 
 def flanks(contact: Contact, axis: Screw) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The angle, height and slope of each sample that is neither a wall nor a shoulder."""
+    """The angle, height and slope of each sample."""
     slopes = contact.normals @ axis.direction
-    rows = (np.abs(slopes) > FLANK) & (np.abs(slopes) < 0.99999)
     across = null_space(axis.direction[None])[:, 0]
-    offsets = contact.points[rows] - axis.pivot
+    offsets = contact.points - axis.pivot
     angles = np.arctan2(offsets @ np.cross(axis.direction, across), offsets @ across)
-    return angles, offsets @ axis.direction, slopes[rows]
+    return angles, offsets @ axis.direction, slopes
 
 
 def helix_of(contact: Contact, axis: Screw) -> Screw | None:
@@ -87,20 +101,22 @@ def helix_of(contact: Contact, axis: Screw) -> Screw | None:
     return Screw(axis.direction, abs(lead), np.copysign(2 * np.pi, lead), axis.pivot)
 
 
-def coherence(contact: Contact, turn: Screw) -> np.ndarray:
-    """For each number of starts, how well the flanks are in step with the turn."""
-    angles, heights, slopes = flanks(contact, turn)
-    if len(slopes) < FEWEST_SAMPLES:
-        return np.zeros(len(STARTS))
-    phases = np.outer(STARTS, angles - turn.angle * heights / turn.advance)
-    return np.abs(np.exp(1j * phases) @ slopes) / np.abs(slopes).sum()
+def surface_in(solid: MeshSolid, axis: Screw, low: np.ndarray, high: np.ndarray) -> Contact:
+    """Dense samples of the solid's flanks, between two (radius, height) corners of a ring about the axis.
 
-
-def surface_at(solid: MeshSolid, contact: Contact, turn: Screw) -> Contact:
-    """The solid's own surface beside the flanks in contact. A small thread in a large part has few of its samples."""
-    slopes = np.abs(contact.normals @ turn.direction)
-    points, normals = solid.closest(contact.points[(slopes > FLANK) & (slopes < 0.99999)])
-    return Contact(points, normals, np.zeros(len(points)))
+    The contact will not do: with play, it shows one side of the thread, and only here and there.
+    """
+    corners = np.stack(axis.cylindrical(solid.vertices), 1)[solid.faces]
+    slopes = np.abs(solid.face_normals @ axis.direction)
+    within = ((corners.max(1) > low) & (corners.min(1) < high)).all(1)
+    faces = np.flatnonzero(within & (slopes > FLANK) & (slopes < SHOULDER))
+    if not len(faces):
+        return Contact.of([])
+    points, rows = sample_triangles(solid.vertices[solid.faces[faces]], OWN_SAMPLES)
+    places = np.stack(axis.cylindrical(points), 1)
+    return Contact(points, solid.face_normals[faces[rows]], np.zeros(len(rows)))[
+        ((places > low) & (places < high)).all(1)
+    ]
 
 
 def polished(turn: Screw, solid: MeshSolid, points: np.ndarray) -> Screw:
