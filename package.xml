@@ -24,10 +24,16 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- numba, safetensors and charset-normalizer come from pip, as do the -pip keys: see docs/install.md. -->
+  <!-- Open3D's wheel links these. -->
+  <exec_depend>libusb-1.0</exec_depend>
+  <exec_depend>opengl</exec_depend>
+
+  <!-- pip brings the releases that setup.py asks for, and the libraries that have no rosdep key: safetensors,
+       charset-normalizer, DracoPy, lib3mf, mapbox-earcut, meshopt and pypcd4. See docs/install.md. -->
   <exec_depend>python3-lxml</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-networkx</exec_depend>
+  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-open3d-pip</exec_depend>
   <exec_depend>python3-pil</exec_depend>

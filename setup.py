@@ -31,13 +31,19 @@ setup(
         "torch>=2.16",
         "tqdm>=4.70",
         "trimesh>=5.2",
-        # What trimesh needs for text in any encoding and 3MF.
+        # File formats.
+        "DracoPy>=2.2",
+        "lib3mf>=2.5; platform_machine == 'x86_64'",
+        "mapbox-earcut>=2.1",
+        "meshopt>=0.1.1",
+        "pypcd4>=1.5",
+        # What trimesh needs to read text in any encoding, and to write 3MF.
         "charset-normalizer>=3.5",
         "lxml>=6.2",
         "networkx>=3.7",
     ],
     extras_require={
-        "step": ["cascadio>=0.1.1"],
+        "step": ["cadquery-ocp-novtk>=8.0"],
         "test": ["hypothesis>=6.179", "psutil>=7.2", "pytest>=9.2", "rtree>=1.4"],
     },
     entry_points={

@@ -12,6 +12,7 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.utilities import prefix_namespace
 
 from part_assembly_ros import InputError, Settings
 from part_assembly_ros.io.params import NODE, read_params, settings_in
@@ -44,7 +45,9 @@ def generate_launch_description() -> LaunchDescription:
 def nodes(context: LaunchContext) -> list[Node]:
     given = {name: value for name in ARGUMENTS if (value := context.launch_configurations[name])}
     namespace, file = given.get("namespace", ""), given.get("params_file")
-    params = read_params(file, NODE, namespace) if file else {}
+    # A launch file that includes this one may have pushed a namespace, in which ours then lies.
+    full_namespace = prefix_namespace(context.launch_configurations.get("ros_namespace"), namespace or None) or ""
+    params = read_params(file, NODE, full_namespace) if file else {}
     params |= {name: given[name] for name in ("method", "reference", "category") if name in given}
     if "use_sim_time" in given:
         params["use_sim_time"] = switch(given, "use_sim_time")
@@ -54,7 +57,7 @@ def nodes(context: LaunchContext) -> list[Node]:
     clock = {"use_sim_time": params.get("use_sim_time", False)}
 
     def ours(name: str, values: dict[str, Any], **options: Any) -> Node:
-        values = (read_params(file, name, namespace) if file and name != NODE else {}) | values
+        values = (read_params(file, name, full_namespace) if file and name != NODE else {}) | values
         return Node(
             package=PACKAGE,
             executable=name,

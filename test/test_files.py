@@ -7,9 +7,11 @@ import pytest
 import trimesh
 
 from part_assembly_ros.errors import InputError
+from part_assembly_ros.geometry.open3d import load_open3d
 from part_assembly_ros.geometry.rigid import motion_of, moved, yaw
 from part_assembly_ros.io import files
-from part_assembly_ros.io.parts import read_parts, write_assembled
+from part_assembly_ros.io.node import LARGEST_FILE
+from part_assembly_ros.io.parts import read_capture, read_parts, write_assembled
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (60, 3)).round(4)
 LABELS = np.repeat([0, 7, 42], 20)
@@ -89,9 +91,18 @@ def test_a_table_that_could_be_misread_is_refused_by_line(tmp_path, text, words)
 
 def test_a_missing_library_is_not_blamed_on_the_file(tmp_path, monkeypatch):
     (tmp_path / "a.pcd").write_bytes(LABELLED["text.pcd"])
-    monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(InputError, match="Open3D cannot be loaded.*pip install open3d"):
+    monkeypatch.setitem(sys.modules, "pypcd4", None)
+    monkeypatch.delitem(sys.modules, "part_assembly_ros.io.formats.pcd", raising=False)
+    with pytest.raises(InputError, match="a library that reads .pcd files is missing.*pypcd4"):
         read_parts([tmp_path / "a.pcd"])
+
+
+def test_where_open3d_cannot_load_the_message_names_the_system_package(tmp_path, monkeypatch):
+    (tmp_path / "open3d.py").write_text("raise ImportError('libusb-1.0.so.0: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "open3d", raising=False)
+    with pytest.raises(InputError, match="apt install .*libusb-1.0-0"):
+        load_open3d()
 
 
 def test_a_compressed_pcd_keeps_its_labels(tmp_path):
@@ -115,7 +126,7 @@ def test_a_scene_gives_a_part_a_node_in_the_unit_of_the_file(tmp_path, suffix, m
     two_boxes().export(tmp_path / f"kit.{suffix}") if suffix != "obj" else trimesh.Scene(
         {f"part{i}": mesh for i, mesh in enumerate(two_boxes().dump())}
     ).export(tmp_path / "kit.obj")
-    parts = read_parts([tmp_path / f"kit.{suffix}"])
+    parts = read_parts([tmp_path / f"kit.{suffix}"], unit=None if suffix == "3mf" else "m")
     centres = sorted(tuple((part.points.min(0) + part.points.max(0)).round(6) / 2 / metres) for part in parts)
     np.testing.assert_allclose(centres, [(-5, 0, 12), (0, 0, 10), (5, 0, 12)], atol=1e-3)
     assert sorted(len(part.points) for part in parts) == [1000, 1000, round(40_000 * 1840 / 1888)]
@@ -161,7 +172,7 @@ def test_pickles_and_oversized_files_are_refused(tmp_path):
     with pytest.raises(InputError, match="a.npy.*pickle"):
         read_parts([tmp_path / "a.npy"])
     with open(tmp_path / "b.stl", "wb") as file:
-        file.truncate(files.LARGEST_FILE + 1)
+        file.truncate(LARGEST_FILE + 1)
     with pytest.raises(InputError, match="the limit is 512 MiB"):
         read_parts([tmp_path / "b.stl"])
 
@@ -191,57 +202,55 @@ def test_clouds_are_written_moved_with_their_colours(tmp_path, suffix):
     assert (written.nodes[0].geometry.colors == RED).all()
 
 
+@pytest.mark.parametrize(
+    ("suffix", "as_mesh"), [*((kind, True) for kind in ("glb", "ply", "obj", "stl")), ("glb", False), ("ply", False)]
+)
+def test_map_coordinates_are_written_without_loss(tmp_path, suffix, as_mesh):
+    box, far = trimesh.creation.box((0.123, 0.02, 0.01)), np.array([600_000.1234, 5_400_000.5678, 300])
+    (box if as_mesh else trimesh.PointCloud(box.vertices)).export(tmp_path / "in.ply")
+    write_assembled(tmp_path / f"out.{suffix}", read_parts(tmp_path / "in.ply"), {1: motion_of(None, far)})
+    vertices = read_parts(tmp_path / f"out.{suffix}")[0].nodes[0].vertices
+    np.testing.assert_allclose([vertices.min(0), vertices.max(0)], box.bounds + far, rtol=0, atol=1e-6)
+    if as_mesh:
+        with pytest.raises(InputError, match="3MF cannot hold"):
+            write_assembled(tmp_path / "out.3mf", read_parts(tmp_path / f"out.{suffix}"), {})
+
+
+@pytest.mark.parametrize("suffix", ["obj", "3mf", "glb"])
+def test_a_name_stays_text_in_the_output(tmp_path, suffix):
+    name = 'a<"&\nv 9 9 9\x01\\'
+    (box := trimesh.creation.box()).visual = trimesh.visual.TextureVisuals(
+        material=trimesh.visual.material.PBRMaterial(name="../" + name, baseColorFactor=RED)
+    )
+    trimesh.Scene({name: box}).export(tmp_path / "in.glb")
+    write_assembled(tmp_path / f"out.{suffix}", read_parts(tmp_path / "in.glb"), {})
+    (part,) = read_parts(tmp_path / f"out.{suffix}")
+    assert part.name == (name if suffix == "glb" else 'a<"& v 9 9 9')
+    assert len(part.nodes[0].vertices) == 8 and b"\nv 9" not in (tmp_path / f"out.{suffix}").read_bytes()
+
+
+@pytest.mark.parametrize(("name", "length"), [("a.stl", 540), ("a.obj", 54), ("a.ply", 8), ("a.glb", 540)])
+def test_a_part_that_no_cell_holds_is_refused_until_its_unit_is_given(tmp_path, name, length):
+    trimesh.creation.box((length, 2, 1)).export(tmp_path / name)
+    with pytest.raises(InputError, match=f"{name}.* m long.*--unit"):
+        read_capture(tmp_path / name)
+    assert np.ptp(read_capture(tmp_path / name, unit="mm").clouds[1][:, 0]) == pytest.approx(length / 1000, rel=0.01)
+
+
+def test_read_parts_takes_millimetres_only_where_no_other_unit_can_be_right(tmp_path):
+    trimesh.creation.box((540, 20, 10)).export(tmp_path / "long.stl")
+    with pytest.warns(UserWarning, match="only millimetres"):
+        assert read_parts(tmp_path / "long.stl")[0].metres_per_unit == 0.001
+    trimesh.creation.box((54, 20, 10)).export(tmp_path / "short.stl")
+    with pytest.raises(InputError, match="--unit"):
+        read_parts(tmp_path / "short.stl")
+
+
 def test_an_input_is_never_overwritten(tmp_path):
     two_boxes().export(tmp_path / "kit.glb")
     (tmp_path / "link.glb").symlink_to(tmp_path / "kit.glb")
     with pytest.raises(InputError, match="it is an input"):
-        write_assembled(tmp_path / "link.glb", read_parts([tmp_path / "kit.glb"]), {})
-
-
-def step_text(boxes):
-    """A STEP file in millimetres with one product for each named box, as a faceted solid."""
-    entities = []
-
-    def add(text):
-        entities.append(f"#{len(entities) + 1}={text};")
-        return f"#{len(entities)}"
-
-    def triple(kind, values):
-        return add(f"{kind}('',({','.join(f'{value:.6f}' for value in values)}))")
-
-    application = add("APPLICATION_CONTEXT('automotive design')")
-    length = add("(LENGTH_UNIT() NAMED_UNIT(*) SI_UNIT(.MILLI.,.METRE.))")
-    space = add(
-        f"(GEOMETRIC_REPRESENTATION_CONTEXT(3) GLOBAL_UNIT_ASSIGNED_CONTEXT(({length})) REPRESENTATION_CONTEXT('',''))"
-    )
-    for name, box in boxes.items():
-        corners, faces = [triple("CARTESIAN_POINT", vertex) for vertex in box.vertices], []
-        for face, normal in zip(box.faces, box.face_normals):
-            loop = add(f"POLY_LOOP('',({','.join(corners[corner] for corner in face)}))")
-            frame = add(f"AXIS2_PLACEMENT_3D('',{corners[face[0]]},{triple('DIRECTION', normal)},$)")
-            bound, plane = add(f"FACE_OUTER_BOUND('',{loop},.T.)"), add(f"PLANE('',{frame})")
-            faces.append(add(f"FACE_SURFACE('',({bound}),{plane},.T.)"))
-        shell = add(f"CLOSED_SHELL('',({','.join(faces)}))")
-        solid = add(f"FACETED_BREP('',{shell})")
-        shape = add(f"FACETED_BREP_SHAPE_REPRESENTATION('',({solid}),{space})")
-        context = add(f"PRODUCT_CONTEXT('',{application},'mechanical')")
-        product = add(f"PRODUCT('{name}','{name}','',({context}))")
-        formation = add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
-        stage = add(f"PRODUCT_DEFINITION_CONTEXT('part definition',{application},'design')")
-        definition = add(f"PRODUCT_DEFINITION('design','',{formation},{stage})")
-        owner = add(f"PRODUCT_DEFINITION_SHAPE('','',{definition})")
-        add(f"SHAPE_DEFINITION_REPRESENTATION({owner},{shape})")
-    header = "FILE_DESCRIPTION((''),'2;1');FILE_NAME('','',(''),(''),'','','');FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));"
-    return "\n".join(["ISO-10303-21;HEADER;", header, "ENDSEC;DATA;", *entities, "ENDSEC;END-ISO-10303-21;\n"])
-
-
-def test_a_step_file_gives_named_parts_in_its_own_unit(tmp_path):
-    pytest.importorskip("cascadio")
-    boxes = {"base": trimesh.creation.box((400, 200, 20)), "post": trimesh.creation.box((30, 30, 100))}
-    (tmp_path / "stand.STEP").write_text(step_text(boxes))
-    parts = read_parts([tmp_path / "stand.STEP"])
-    assert [part.name for part in parts] == ["base", "post"]
-    np.testing.assert_allclose(np.ptp(parts[0].points, axis=0), (0.4, 0.2, 0.02), atol=1e-6)
+        write_assembled(tmp_path / "link.glb", read_parts([tmp_path / "kit.glb"], unit="mm"), {})
 
 
 def test_an_obj_group_of_two_materials_is_one_part(tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from part_assembly_ros import Assembler, InputError, Settings
-from part_assembly_ros.io.params import read_params
+from part_assembly_ros.io.params import read_params, settings_in
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -62,10 +62,34 @@ def test_a_number_with_an_exponent_is_a_number(tmp_path, number):
     assert read_params(tmp_path / "params.yaml") == {"clearance": 0.001, "category": "1e3"}
 
 
-def test_the_nodes_own_section_wins(tmp_path):
+SECTIONS = ["/**", "/left/**", "/right/**", "/*/assembler", "/left/*", "/left/arm/assembler", "/**/arm/*", "/**/other"]
+
+
+@pytest.mark.parametrize("namespace", ["", "left", "right", "left/arm", "right/arm/hand"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_sections_apply_as_rcl_applies_them(ros, tmp_path, namespace, order):
+    from rclpy.node import Node
+
+    path, keys = tmp_path / "params.yaml", [*SECTIONS[::order], "/**"]
+    path.write_text(
+        "".join(f"{key}:\n  ros__parameters: {{last: {n}, own{n}: 2024-01-01}}\n" for n, key in enumerate(keys))
+    )
+    arguments = ["--ros-args", "--params-file", str(path)]
+    node = Node(
+        "assembler", namespace=namespace, cli_args=arguments, automatically_declare_parameters_from_overrides=True
+    )
+    by_rcl = settings_in({name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()})
+    node.destroy_node()
+    assert len(by_rcl) > 2 and read_params(path, namespace=namespace) == by_rcl
+
+
+def test_two_cells_share_a_file_and_neither_gets_the_others_settings(tmp_path):
     path = tmp_path / "params.yaml"
-    path.write_text("assembler: {ros__parameters: {seed: 1}}\n/**: {ros__parameters: {seed: 2, anchor: 4}}")
-    assert read_params(path) == {"seed": 1, "anchor": 4}
+    path.write_text("/left/**: {ros__parameters: {seed: 1}}\nassembler: {ros__parameters: {seed: 2, anchor: 4}}")
+    assert read_params(path, namespace="left") == {"seed": 1}
+    assert read_params(path, namespace="") == {"seed": 2, "anchor": 4}
+    with pytest.raises(InputError, match="/ and /left; choose one with --namespace"):
+        read_params(path)
 
 
 @pytest.mark.parametrize(

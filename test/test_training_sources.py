@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix, save_npz
 
 from part_assembly_ros import InputError
 from part_assembly_ros.training.assemblies import Example, has_twin, read_examples
+from part_assembly_ros.training.sources import read_clouds
 
 CELLS = [block((1, 1, 1), (x, 0, 0)) for x in range(3)]
 
@@ -25,7 +26,7 @@ def test_breaking_bad_is_read_as_it_is_compressed_and_unbroken_objects_are_skipp
     for name, labels in ("fractured_0", [0, 0, 1]), ("fractured_1", [2, 0, 1]), ("mode_0", [0, 0, 0]):
         (folder / name).mkdir()
         np.save(folder / name / "compressed_fracture.npy", labels)
-    assert list(map(lengths, read_examples([tmp_path], 99, upright=False))) == [[1, 2], [1, 1, 1]]
+    assert list(map(lengths, read_examples([tmp_path], 99, pieces=True))) == [[1, 2], [1, 1, 1]]
 
 
 def test_breaking_bad_is_read_once_decompressed_up_to_the_limit(tmp_path):
@@ -33,7 +34,25 @@ def test_breaking_bad_is_read_once_decompressed_up_to_the_limit(tmp_path):
         (folder := tmp_path / "artifact" / "39084_sf" / f"fractured_{fracture}").mkdir(parents=True)
         for index, cell in enumerate(CELLS):
             cell.export(folder / f"piece_{index}.obj")
-    assert list(map(lengths, read_examples([tmp_path], 2, upright=False))) == [[1, 1, 1]] * 2
+    assert list(map(lengths, read_examples([tmp_path], 2, pieces=True))) == [[1, 1, 1]] * 2
+
+
+@pytest.mark.parametrize("compressed", [True, False])
+def test_the_walls_inside_a_piece_of_breaking_bad_get_no_points(tmp_path, compressed):
+    mirror = (
+        CELLS[0].copy().apply_scale([-1, 1, 1]).apply_translation([1, 0, 0])
+    )  # so that the wall's triangles coincide
+    (folder := tmp_path / "39084_sf" / "fractured_0").mkdir(parents=True)
+    if compressed:
+        trimesh.util.concatenate([CELLS[0], mirror, CELLS[2]]).export(folder.parent / "compressed_mesh.obj")
+        save_npz(folder.parent / "compressed_data.npz", csr_matrix(np.repeat(np.eye(3), 8, 0)))
+        np.save(folder / "compressed_fracture.npy", [0, 0, 1])
+    else:
+        (CELLS[0] + mirror).export(folder / "piece_0.obj")
+        CELLS[2].export(folder / "piece_1.obj")
+    double, single = read_clouds(folder)
+    assert np.abs((double - [0.5, 0, 0]) / [1, 0.5, 0.5]).max(1) == pytest.approx(1)
+    assert (np.abs(single[:, 0] - 1.5) < 1e-9).mean() == pytest.approx(1 / 6, abs=0.04)  # the break itself is kept
 
 
 def test_partnet_gives_its_finest_parts_with_z_up_and_its_category(tmp_path):
@@ -48,6 +67,10 @@ def test_partnet_gives_its_finest_parts_with_z_up_and_its_category(tmp_path):
     (example,) = read_examples([tmp_path], 99)
     assert example.category == "table" and example.parts == 5
     assert example.clouds[0][:, 2].min() == pytest.approx(example.clouds[1][:, 2].max(), abs=0.01)
+
+    tree[0]["children"][1] = {"name": "base", "objs": [f"new-{index}" for index in range(1, 5)]}
+    (folder.parent / "result_after_merging.json").write_text(json.dumps(tree))
+    assert read_examples([tmp_path], 99)[0].parts == 2
 
     (folder / "new-2.obj").unlink()
     with pytest.raises(InputError, match="18833"):

@@ -30,9 +30,10 @@ def run(arguments: argparse.Namespace) -> None:
     from ..io import parts as files
     from ..io.report import as_json, table
 
-    parts = files.read_parts(
+    capture = files.read_capture(
         arguments.files, label_field=settings.label_field, ignore_labels=settings.ignore_labels, unit=arguments.unit
     )
+    parts = capture.parts
     if arguments.out:
         files.check_output(arguments.out, parts)
         if settings.reference and arguments.out.resolve() == Path(settings.reference).resolve():
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         from ..io.picture import check_picture, write_picture
 
         check_picture(arguments.picture)
-    plan = Assembler(**values).assemble({part.label: part.points for part in parts})
+    plan = Assembler(**values).assemble(capture.clouds, capture.background, capture.viewpoint)
     names = {part.label: part.name for part in parts}
     print(json.dumps(as_json(plan, names)) if arguments.json else table(plan, names))
     if arguments.out:

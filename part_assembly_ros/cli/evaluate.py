@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ..assembler import Assembler
     from ..evaluation.trial import summary, trial
-    from ..io.parts import read_parts
+    from ..io.parts import read_capture
     from ..io.picture import check_picture, write_sheet
 
     if arguments.sheet:
@@ -54,9 +54,9 @@ def run(arguments: argparse.Namespace) -> None:
     paths = sorted(path for path in arguments.folder.iterdir() if not path.name.startswith("."))[: arguments.limit]
     for index, path in enumerate(tqdm(paths, unit="object", file=sys.stderr)):
         try:
-            parts = read_parts(
+            parts = read_capture(
                 path, label_field=settings.label_field, ignore_labels=settings.ignore_labels, unit=arguments.unit
-            )
+            ).parts
             clouds, rng = [part.points for part in parts], np.random.default_rng([settings.seed, index])
             if len(clouds) < 2:
                 raise InputError(f"{path} has one part, so it is no assembly")

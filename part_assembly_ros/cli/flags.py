@@ -14,6 +14,7 @@ TRUTH = {"true": True, "false": False}
 def declare_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("settings", "The same as the node's. A flag overrides the params file.")
     group.add_argument("--params-file", metavar="FILE", help="A ROS 2 params file.")
+    group.add_argument("--namespace", help="Whose settings to take, if the params file has those of several cells.")
     for spec in fields(Settings):
         kind = type(spec.default)
         extra: dict[str, Any] = {"type": kind, "metavar": "|".join(spec.metadata["choices"]) or spec.name.upper()}
@@ -35,7 +36,8 @@ def chosen_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """Those that the user gave, checked."""
     from ..io.params import read_params, settings_in
 
-    values = settings_in(read_params(arguments.params_file)) if arguments.params_file else {}
+    file = arguments.params_file
+    values = settings_in(read_params(file, namespace=arguments.namespace)) if file else {}
     values |= {spec.name: value for spec in fields(Settings) if (value := getattr(arguments, spec.name)) is not None}
     Settings.of(values)
     return values

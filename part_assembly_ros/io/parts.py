@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,13 +13,16 @@ import trimesh
 from ..clouds import MOST_PARTS
 from ..errors import InputError
 from ..geometry.triangles import areas, sample_triangles
-from .files import METRES_PER, Geometry, Node, files_in, read_nodes
+from .export import CLOUD_OUTPUTS, MESH_OUTPUTS, write_geometries
+from .files import METRES_PER, files_in, read_nodes
+from .node import Geometry, Node
 from .paths import PathLike, resolve
 
 POINTS_AN_OBJECT = 40_000  # enough to show the relief of a break
 FEWEST_POINTS_A_PART = 1_000
-MESH_OUTPUTS = (".glb", ".ply", ".obj", ".stl", ".3mf")
-CLOUD_OUTPUTS = (".glb", ".ply")
+LONGEST_PART = 3.0  # metres that a robot cell holds; a file without a unit whose part is longer is not in metres
+LONGEST_STATED = 10.0  # where the file says so; many a GLB file claims metres, as it must, and holds millimetres
+LABEL_PREFIXES = ("", "scalar_")  # CloudCompare puts the latter before each field's name
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,19 @@ class PartFile:
     points: np.ndarray  # (N, 3) metres
 
 
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """All that files tell of a scene, in metres."""
+
+    parts: list[PartFile]
+    background: np.ndarray  # (N, 3) the points of a labelled cloud that belong to no part
+    viewpoint: np.ndarray  # (3,) where the files say that the camera was, else the origin
+
+    @property
+    def clouds(self) -> dict[int, np.ndarray]:
+        return {part.label: part.points for part in self.parts}
+
+
 def read_parts(
     paths: PathLike | Sequence[PathLike],
     *,
@@ -40,6 +57,21 @@ def read_parts(
     ignore_labels: Collection[int] = (0,),
     unit: str | None = None,
 ) -> list[PartFile]:
+    """The parts of `read_capture`. Files that state no unit, and can only be in millimetres, get a warning."""
+    try:
+        return read_capture(paths, label_field=label_field, ignore_labels=ignore_labels, unit=unit).parts
+    except OnlyMillimetres:
+        warnings.warn(f"{paths}: no unit is given, and only millimetres make parts that a cell holds", stacklevel=2)
+        return read_capture(paths, label_field=label_field, ignore_labels=ignore_labels, unit="mm").parts
+
+
+def read_capture(
+    paths: PathLike | Sequence[PathLike],
+    *,
+    label_field: str = "label",
+    ignore_labels: Collection[int] = (0,),
+    unit: str | None = None,
+) -> Capture:
     """Several files, or a folder, are a part each. One file is split by its labels, or else by its nodes."""
     if unit is not None and unit not in METRES_PER:
         raise InputError(f"unit must be one of {', '.join(METRES_PER)}, not {unit!r}")
@@ -49,28 +81,57 @@ def read_parts(
         raise InputError(f"there are {len(files)} files; give between 1 and {MOST_PARTS}")
     if len(files) > 1:
         found = [(label, file.stem, file, read_nodes(file)) for label, file in enumerate(files, 1)]
+        background = np.empty((0, 3))
     else:
-        nodes = split_file(files[0], label_field, ignore_labels)
+        nodes, background = split_file(files[0], label_field, ignore_labels)
         found = [(label, node.name, files[0], [node]) for label, node in nodes.items()]
     parts = []
     for label, name, file, members in found:
         metres = METRES_PER[unit] if unit else members[0].metres_per_unit or 1.0
         parts.append(PartFile(label, name, file, tuple(members), metres, np.empty((0, 3))))
-    return with_points(parts)
+    parts = with_points(parts)
+    if not unit:
+        check_scale(parts)
+    return Capture(parts, background * parts[0].metres_per_unit, shared_viewpoint(parts))
 
 
-def split_file(path: Path, label_field: str = "label", ignore_labels: Collection[int] = (0,)) -> dict[int, Node]:
-    """A file's parts by label: those that its label field marks if it has one, else its nodes, counted from 1."""
+class OnlyMillimetres(InputError):
+    """The files state no unit, and in any but millimetres a part would be too long."""
+
+
+def check_scale(parts: list[PartFile]) -> None:
+    lengths = [np.ptp(np.quantile(part.points, [0.05, 0.95], axis=0), axis=0).max() for part in parts]  # without strays
+    stated = [part.nodes[0].metres_per_unit is not None for part in parts]
+    for length, is_stated, part in sorted(zip(lengths, stated, parts), key=lambda row: -row[0]):
+        if length > (LONGEST_STATED if is_stated else LONGEST_PART):
+            fitting = [unit for unit, metres in METRES_PER.items() if length * metres <= LONGEST_PART]
+            claim = "by the unit that it states" if is_stated else "it states no unit, and in metres"
+            raise (OnlyMillimetres if fitting == ["mm"] and not any(stated) else InputError)(
+                f"{part.path}: {claim} the part {part.name!r} is about {length:,.0f} m long, which no robot cell "
+                f"holds. Give the unit with --unit (unit:= for the launch file): {', '.join(METRES_PER)}"
+            )
+
+
+def shared_viewpoint(parts: list[PartFile]) -> np.ndarray:
+    """Parts that were each saved from one view have the same."""
+    stated = [np.zeros(3) if (at := part.nodes[0].viewpoint) is None else at * part.metres_per_unit for part in parts]
+    return stated[0] if np.allclose(stated, stated[0]) else np.zeros(3)
+
+
+def split_file(path: Path, label_field: str, ignore_labels: Collection[int]) -> tuple[dict[int, Node], np.ndarray]:
+    """A file's parts and background. The parts are those that its labels mark, or else its nodes, counted from 1."""
     nodes = read_nodes(path)
-    values = nodes[0].fields.get(label_field.lower())
+    whole, names = nodes[0], [prefix + label_field.lower() for prefix in LABEL_PREFIXES]
+    values = next((whole.fields[name] for name in names if name in whole.fields), None)
     if values is None and label_field != "label":
-        raise InputError(f"{path}: no field {label_field!r}; it has {', '.join(nodes[0].fields) or 'only x, y and z'}")
+        raise InputError(f"{path}: no field {label_field!r}; it has {', '.join(whole.fields) or 'only x, y and z'}")
     labels = list(range(1, len(nodes) + 1)) if values is None else part_labels(values, ignore_labels, path)
     if len(labels) > MOST_PARTS:
         raise InputError(f"{path}: it holds {len(labels)} parts; the limit is {MOST_PARTS}")
     if values is None:
-        return dict(zip(labels, nodes))
-    return {label: subset(nodes[0], values == label, f"{path.stem}_{label}") for label in labels}
+        return dict(zip(labels, nodes)), np.empty((0, 3))
+    background = whole.vertices[~np.isin(values, labels)] if whole.faces is None else np.empty((0, 3))
+    return {label: subset(whole, values == label, f"{path.stem}_{label}") for label in labels}, background
 
 
 def part_labels(values: np.ndarray, ignore_labels: Collection[int], path: Path) -> list[int]:
@@ -133,30 +194,15 @@ def check_output(path: PathLike, parts: Sequence[PartFile]) -> Path:
 def write_assembled(path: PathLike, parts: Sequence[PartFile], motions_by_label: Mapping[int, np.ndarray]) -> None:
     """Write the user's own geometry, moved, in the first part's unit. A part with no motion stays where it is."""
     path = check_output(path, parts)
-    kind = path.suffix.lower()[1:]
-    metres = METRES_PER["mm"] if kind == "3mf" else parts[0].metres_per_unit  # the 3MF writer always states mm
-    scene = trimesh.Scene()
+    is_3mf = path.suffix.lower() == ".3mf"  # whose writer always states millimetres
+    metres, named = METRES_PER["mm"] if is_3mf else parts[0].metres_per_unit, []
     for part in parts:
         motion = motions_by_label.get(part.label, np.eye(4))
         output_from_file = scaling(1 / metres) @ motion @ scaling(part.metres_per_unit)
         for node in part.nodes:
-            geometry = node.geometry.copy().apply_transform(output_from_file @ node.file_from_node)
-            geometry.metadata = {"units": f"{metres} * meters"} if metres != 1 else {}
-            name = trimesh.util.unique_name(part.name, scene.geometry)
-            scene.add_geometry(geometry, node_name=name, geom_name=name)
-    output = one_cloud(scene) if kind == "ply" and parts[0].nodes[0].faces is None else scene
-    try:
-        output.export(str(path), file_type=kind)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+            named.append((part.name, node.geometry.copy().apply_transform(output_from_file @ node.file_from_node)))
+    write_geometries(path, named, metres)
 
 
 def scaling(factor: float) -> np.ndarray:
     return np.diag([factor, factor, factor, 1.0])
-
-
-def one_cloud(scene: trimesh.Scene) -> trimesh.PointCloud:
-    clouds = list(scene.geometry.values())
-    coloured = all(len(cloud.colors) for cloud in clouds)
-    colours = np.vstack([cloud.colors for cloud in clouds]) if coloured else None
-    return trimesh.PointCloud(np.vstack([cloud.vertices for cloud in clouds]), colours)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import array
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
-from sensor_msgs_py.point_cloud2 import dtype_from_fields
+from sensor_msgs_py.point_cloud2 import create_cloud, dtype_from_fields
 from std_msgs.msg import Header
 
 from ..clouds import FARTHEST, MOST_PARTS, MOST_POINTS, background_sample
@@ -123,11 +122,10 @@ def cloud_message(
     table["x"], table["y"], table["z"], table[label_field] = *np.moveaxis(points, -1, 0), labels
     if colours is not None:
         table["rgb"] = ((255 * colours).astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)).view(np.float32)
-    height, width = np.atleast_2d(table).shape
-    message = PointCloud2(header=header, height=height, width=width, is_dense=bool(np.isfinite(points).all()))
-    message.fields = [
+    fields = [
         PointField(name=n, offset=4 * i, datatype=DATATYPES[k], count=1) for i, (n, k) in enumerate(kinds.items())
     ]
-    message.point_step, message.row_step = table.itemsize, table.itemsize * width
-    message.data = array.array("B", table.tobytes())  # any other sequence is checked byte by byte
+    message = create_cloud(header, fields, table.ravel())  # flat, since it would take the rows for the width
+    message.height, message.width = np.atleast_2d(table).shape
+    message.row_step, message.is_dense = table.itemsize * message.width, bool(np.isfinite(points).all())
     return message

@@ -42,11 +42,33 @@ def points_of(image: Image, camera: CameraInfo) -> np.ndarray:
     raw = pixels(image, DEPTH_ENCODINGS, "depth")
     depth = raw.astype(np.float32) if raw.dtype.kind == "f" else np.where(raw == 65535, 0, raw) * np.float32(0.001)
     depth[~(np.isfinite(depth) & (depth > 0))] = np.nan
-    fx, _, cx, _, fy, cy = camera.k[:6]
-    if not (fx > 0 and fy > 0):
-        raise InputError("the CameraInfo has no focal length: the camera is not calibrated")
-    # The calibration may be of another resolution, as under binning or decimation.
-    u = (np.arange(image.width) + 0.5) * (camera.width or image.width) / image.width - 0.5
-    v = (np.arange(image.height) + 0.5) * (camera.height or image.height) / image.height - 0.5
-    x, y = np.broadcast_arrays(((u - cx) / fx).astype(np.float32), ((v - cy) / fy).astype(np.float32)[:, None])
-    return np.stack([x * depth, y * depth, depth], -1)
+    (fx, _, cx, tx), (_, fy, cy, ty), _ = projection_of(camera).astype(np.float32)
+    u, v = calibrated_pixels(camera, image.width, image.height)
+    return np.stack([((u - cx) * depth - tx) / fx, ((v[:, None] - cy) * depth - ty) / fy, depth], -1)
+
+
+def projection_of(camera: CameraInfo) -> np.ndarray:
+    """(3, 4) of the rectified image. `k` is the raw image's, and serves only where a driver has left `p` empty."""
+    for matrix in np.reshape(camera.p, (3, 4)), np.column_stack([np.reshape(camera.k, (3, 3)), np.zeros(3)]):
+        if matrix[0, 0] > 0 and matrix[1, 1] > 0:
+            return matrix
+    raise InputError("the CameraInfo has no focal length: the camera is not calibrated")
+
+
+def calibrated_pixels(camera: CameraInfo, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each column and each row of an image lies in the calibrated one, which is whole and unbinned (REP 104)."""
+    roi, size = camera.roi, np.array([width, height])
+    binning = np.maximum([camera.binning_x, camera.binning_y], 1)
+    window = np.array([roi.width or camera.width, roi.height or camera.height])
+    if not window.all() or (window // binning == size).all():
+        step = binning
+    else:  # the image has been resized, and its CameraInfo has not
+        step = window / size
+        if abs(np.log(step[0] * binning[1] / (step[1] * binning[0]))) > SAME_VIEW:
+            raise InputError(
+                f"the depth image is {width} x {height}, and its CameraInfo is of one that is "
+                f"{window[0] // binning[0]} x {window[1] // binning[1]}; after a crop, it needs a region of interest"
+            )
+    u = roi.x_offset + (np.arange(width) + 0.5) * step[0] - 0.5
+    v = roi.y_offset + (np.arange(height) + 0.5) * step[1] - 0.5
+    return u.astype(np.float32), v.astype(np.float32)

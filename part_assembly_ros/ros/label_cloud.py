@@ -80,6 +80,12 @@ class LabelCloud(Node):
                 return
 
     def labelled(self, frame: Image | PointCloud2, mask: Image) -> PointCloud2:
+        of_mask, of_depth = mask.header.frame_id.lstrip("/"), frame.header.frame_id.lstrip("/")
+        if of_mask and of_mask != of_depth:
+            raise InputError(
+                f"the label image is in frame {of_mask!r} and the depth in {of_depth!r}, so their pixels do not "
+                "correspond; align the depth to the image that was segmented"
+            )
         if isinstance(frame, Image):
             points = points_of(frame, self.camera)
         elif frame.height < 2:

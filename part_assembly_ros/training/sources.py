@@ -17,7 +17,10 @@ from ..geometry.triangles import areas, sample_triangles
 from ..io.arrays import read_arrays
 
 POINTS_A_PART = 3000
-PARTNET, FRACTURE = "result.json", "compressed_fracture.npy"  # the files by which their folders are known
+# The files by which the folders of PartNet, and of Breaking Bad before and after decompression, are known.
+PARTNET, FRACTURE, PIECE = "result.json", "compressed_fracture.npy", "piece_0.obj"
+MERGED = "result_after_merging.json"  # PartNet's hierarchy as its benchmarks use it; result.json is the raw annotation
+WELD_DIGITS = 10  # as Breaking Bad's own decompression joins vertices
 Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # from PartNet's y up
 
 
@@ -58,25 +61,27 @@ def category_of(path: Path) -> str:
 
 def is_data_set(path: Path) -> bool:
     """Whether this is one of a public set's objects, some of which are rightly in one piece."""
-    return any((path / name).exists() for name in (PARTNET, FRACTURE, "piece_0.obj"))
+    return any((path / name).exists() for name in (PARTNET, MERGED, FRACTURE, PIECE))
 
 
 def read_clouds(path: Path) -> list[np.ndarray]:
     """The points of each of an object's parts."""
     try:
-        if (path / PARTNET).is_file():
-            leaves = _leaves(_json(path / PARTNET))
+        if tree := next((path / name for name in (MERGED, PARTNET) if (path / name).is_file()), None):
+            leaves = _leaves(_json(tree))
             meshes = [[_triangles(path / "objs" / f"{name}.obj") @ Z_UP.T for name in names] for names in leaves]
             return _sampled([np.concatenate(mesh) for mesh in meshes if mesh])
         if (path / FRACTURE).is_file():
             vertices, faces = _mesh(path.parent / "compressed_mesh.obj")
             pieces = (load_npz(path.parent / "compressed_data.npz") @ np.load(path / FRACTURE))[faces[:, 0]]
-            return _sampled([vertices[faces[pieces == piece]] for piece in np.unique(pieces)])
+            return _sampled([_outside(vertices[faces[pieces == piece]]) for piece in np.unique(pieces)])
+        if (path / PIECE).is_file():
+            return _sampled([_outside(_triangles(file)) for file in sorted(path.glob("piece_*.obj"))])
     except (OSError, ValueError, KeyError, IndexError) as error:
         raise InputError(f"cannot read the object in {path}: {error}") from None
     from ..io.parts import read_parts
 
-    return [part.points for part in read_parts([path])]
+    return [part.points for part in read_parts([path], unit="m")]  # any will do: training scales each object
 
 
 def _json(path: Path) -> Any:
@@ -98,6 +103,13 @@ def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def _triangles(path: Path) -> np.ndarray:
     vertices, faces = _mesh(path)
     return vertices[faces]
+
+
+def _outside(triangles: np.ndarray) -> np.ndarray:
+    """A piece of Breaking Bad is a union of cells. Each wall between two of them is there twice, and is left out."""
+    corners = np.unique(triangles.reshape(-1, 3).round(WELD_DIGITS), axis=0, return_inverse=True)[1].reshape(-1, 3)
+    _, firsts, counts = np.unique(np.sort(corners), axis=0, return_index=True, return_counts=True)
+    return triangles[firsts[counts % 2 == 1]]
 
 
 def _sampled(meshes: list[np.ndarray]) -> list[np.ndarray]:

@@ -8,7 +8,8 @@ from ...clouds import FEWEST_POINTS
 from ...errors import InputError
 from ...geometry.surface import Surface
 from ...geometry.triangles import areas, sample_triangles
-from ...io.files import Node, files_in, read_nodes
+from ...io.files import files_in, read_nodes
+from ...io.node import Node
 from ...io.paths import resolve
 
 MOST_SLOTS = 2000

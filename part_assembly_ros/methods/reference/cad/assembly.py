@@ -7,7 +7,7 @@ import numpy as np
 
 from ....geometry.rigid import fit, inverse, motion_of, moved, nearest_rotation
 from ....geometry.workers import in_parallel
-from ....io.files import Node
+from ....io.node import Node
 from ....product import CadPart, Product
 from ....registration.model import EXACT, Model
 from ....registration.rivals import Catalogue

@@ -1,57 +1,38 @@
-"""Point clouds on disk: PCD, NPY and text tables."""
+"""Clouds as tables: NPY, and text with a point a line."""
 
 from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..geometry.open3d import load_open3d
+from ..node import AXES, Node, cloud_node
 
-AXES = ("x", "y", "z")
-CHANNELS = (("red", "green", "blue"), ("r", "g", "b"))
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 SAMPLE_ROWS = 20  # a column with no number in so many rows is one of words
 SPACED, QUOTED = re.compile(r"\d +[-+]?\d"), re.compile(r'"[^"]*"')
 BLANK = " \t,;"
 
 
-@dataclass(frozen=True, eq=False)
-class Cloud:
-    points: np.ndarray  # (N, 3), invalid ones included
-    colours: np.ndarray | None  # (N, 3) bytes
-    fields: Mapping[str, np.ndarray]  # every other column, by its name in lower case
+type Columns = dict[str, np.ndarray]
 
 
-def read_pcd(path: Path) -> Cloud:
-    o3d = load_open3d()
-
-    with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
-        attributes = o3d.t.io.read_point_cloud(path, format="pcd").point
-    if "positions" not in attributes:
-        raise ValueError("it has no points, is cut short, or is not a PCD file with the fields x, y and z")
-    fields = {name.lower(): values.numpy() for name, values in attributes.items()}
-    # Open3D fills the missing rows of a text file with whatever is in memory.
-    _, is_text, rows = path.read_bytes().partition(b"DATA ascii")
-    if is_text and rows.strip().count(b"\n") + 1 < len(fields["positions"]):
-        raise ValueError(f"it is cut short: its header promises {len(fields['positions'])} points")
-    return Cloud(fields.pop("positions"), fields.pop("colors", None), fields)
+def read(path: Path) -> list[Node]:
+    return [cloud_node(path.stem, read_npy(path) if path.suffix.lower() == ".npy" else read_text(path))]
 
 
-def read_npy(path: Path) -> Cloud:
+def read_npy(path: Path) -> Columns:
     array = np.load(path, allow_pickle=False)
     if array.dtype.names:
-        return cloud_of_columns({name: array[name].ravel() for name in array.dtype.names})
+        return {name: array[name].ravel() for name in array.dtype.names}
     if array.ndim not in (2, 3) or array.shape[-1] < 3 or array.dtype.kind not in "fiu":
         raise ValueError(f"it holds {array.dtype} of the shape {array.shape}; it must be (N, 3), or (N, 4) with labels")
-    return cloud_of_table(array.reshape(-1, array.shape[-1]))
+    return columns_of(array.reshape(-1, array.shape[-1]))
 
 
-def read_text(path: Path) -> Cloud:
+def read_text(path: Path) -> Columns:
     """A point a line, under any title lines, of which one may name the columns. Columns of words are left out."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
     first = next((row for row, line in enumerate(lines) if sum(map(is_number, cells(line))) > 2), None)
@@ -73,12 +54,10 @@ def read_text(path: Path) -> Cloud:
             raise ValueError(
                 f"line {first + 1} has {width} columns, and the header {len(names)}; is a comma inside a number?"
             )
-        return cloud_of_columns(
-            {names[column]: values for column, values in zip(numeric, table.T) if column < len(names)}
-        )
+        return {names[column]: values for column, values in zip(numeric, table.T) if column < len(names)}
     if titles and len(titles[-1]) == width and not above[-1].startswith("#"):
         raise ValueError(f"its columns are {', '.join(titles[-1])}; three of them must be x, y and z")
-    return cloud_of_table(table)
+    return columns_of(table)
 
 
 def numbers_in(number: int, line: str, width: int, columns: list[int]) -> list[float]:
@@ -113,21 +92,8 @@ def cells(line: str) -> list[str]:
     return line.replace('"', "").split()
 
 
-def cloud_of_table(table: np.ndarray) -> Cloud:
+def columns_of(table: np.ndarray) -> Columns:
     """Unnamed columns: x, y, z and, if there is just one more and it holds whole numbers, the label."""
     last = np.nan_to_num(table[:, -1])
     labelled = table.shape[1] == 4 and (last == last.round()).all()
-    return Cloud(table[:, :3], None, {"label": table[:, 3]} if labelled else {})
-
-
-def cloud_of_columns(columns: Mapping[str, np.ndarray]) -> Cloud:
-    fields = {name.lower(): values for name, values in columns.items()}
-    if not set(AXES) <= set(fields):
-        raise ValueError(f"its columns are {', '.join(columns)}; three of them must be x, y and z")
-    points = np.column_stack([fields.pop(axis) for axis in AXES])
-    for names in CHANNELS:
-        if set(names) <= set(fields):
-            colours = np.nan_to_num(np.column_stack([fields.pop(name) for name in names]))
-            fractions = colours.dtype.kind == "f" and colours.max(initial=0) <= 1
-            return Cloud(points, (colours * 255 if fractions else colours).round().astype(np.uint8), fields)
-    return Cloud(points, None, fields)
+    return dict(zip([*AXES, "label"] if labelled else AXES, table.T))
