@@ -35,10 +35,20 @@
     anchor: 0
     # The least length of a path; 0 means a tenth of the assembly's diagonal.
     approach_distance: 0.0
-    # The gap to leave between parts, for glue or a robot's tolerance.
+    # The gap to leave between parts, wherever a joint has room for it.
     clearance: 0.0
     # CAD names that are to go in first, in this order.
     order: []
+    # The widest opening of the parallel gripper; 0 means that no grasps are wanted.
+    gripper_opening: 0.08
+    # A finger's length, width, and thickness in the closing direction.
+    finger_size: [0.046, 0.021, 0.014]
+    # The same for the gripper's body behind the fingers, with the wrist.
+    hand_size: [0.12, 0.064, 0.21]
+    # How far from reach_frame the site and the paths may be; 0 is any.
+    reach: 0.0
+    # The TF frame of the arm's base; empty means the frame of the outputs.
+    reach_frame: ""
     # The frame of every output; empty means the root of the cloud's TF tree.
     fixed_frame: ""
     # A TF frame on whose xy-plane, at whose origin, the assembly is built.

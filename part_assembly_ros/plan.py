@@ -44,8 +44,8 @@ class Grasp(NamedTuple):
 class Regrasp:
     """How to lay a part down so that a grasp for its path works."""
 
-    grasp: Grasp  # it works where the part lies now, and at the resting pose
     resting_pose: np.ndarray  # (4, 4) of the part's frame
+    grasp: Grasp | None = None  # one that works both where the part lies now and at the resting pose, if any does
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,8 +62,21 @@ class Settings:
     approach_distance: float = setting(
         0.0, "The least length of a path; 0 means a tenth of the assembly's diagonal.", limits=(0, 10)
     )
-    clearance: float = setting(0.0, "The gap to leave between parts, for glue or a robot's tolerance.", limits=(0, 0.1))
+    clearance: float = setting(
+        0.0, "The gap to leave between parts, wherever a joint has room for it.", limits=(0, 0.1)
+    )
     order: tuple[str, ...] = setting((), "CAD names that are to go in first, in this order.", item=str)
+    gripper_opening: float = setting(
+        0.08, "The widest opening of the parallel gripper; 0 means that no grasps are wanted.", limits=(0, 2)
+    )
+    finger_size: tuple[float, ...] = setting(
+        (0.046, 0.021, 0.014), "A finger's length, width, and thickness in the closing direction.", item=float
+    )
+    hand_size: tuple[float, ...] = setting(
+        (0.12, 0.064, 0.21), "The same for the gripper's body behind the fingers, with the wrist.", item=float
+    )
+    reach: float = setting(0.0, "How far from reach_frame the site and the paths may be; 0 is any.", limits=(0, 100))
+    reach_frame: str = setting("", "The TF frame of the arm's base; empty means the frame of the outputs.")
     fixed_frame: str = setting("", "The frame of every output; empty means the root of the cloud's TF tree.")
     site_frame: str = setting("", "A TF frame on whose xy-plane, at whose origin, the assembly is built.")
     label_field: str = setting("label", "The cloud's field that tells the parts apart.")
@@ -80,6 +93,9 @@ class Settings:
             raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}")
         if self.method == "reference" and not self.reference:
             raise InputError("method 'reference' needs the setting reference, a file of the finished object")
+        for name in "finger_size", "hand_size":
+            if len(size := getattr(self, name)) != 3 or not all(0 < side <= 2 for side in size):
+                raise InputError(f"{name} must be three lengths above 0 and up to 2 metres, not {list(size)}")
         if not self.label_field:
             raise InputError("label_field must name a field of the cloud, and is empty")
 

@@ -16,7 +16,7 @@ INSET = 5e-6  # metres: probes lie this far under the surface, so that faces whi
 RAYS = sphere(61)
 VOTERS = np.vstack([RAYS[[7, 26, 31]], -RAYS[[7, 26, 31]]])
 STOPS_INSIDE = 6  # at which the depth is measured, on each stretch of a straight move between two faces
-STOPS_ROTATING = 24  # for each point, on a move that rotates; they differ from point to point
+STOPS_ROTATING = 24  # for each point, on half a turn or more; they differ from point to point
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -66,12 +66,15 @@ class MeshSolid:
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Inside, rays meet the backs of faces. They vote, as one may leave by a hole or meet a buried face."""
         inside = self.near(points)
-        origins = np.repeat(points[inside], len(VOTERS), 0)
-        lengths, cosines = (
-            column.reshape(-1, len(VOTERS)) for column in self.cast(origins, np.tile(VOTERS, (inside.sum(), 1)))
-        )
+        inside[inside] = (self._votes(points[inside], VOTERS[::3])[1] > 0).any(1)  # this pair rules out most
+        lengths, cosines = self._votes(points[inside], VOTERS)
         inside[inside] = (np.isinf(lengths).sum(1) <= 1) & ((cosines > 0).sum(1) >= 2)
         return inside
+
+    def _votes(self, points: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`cast`, from each point along each ray."""
+        lengths, cosines = self.cast(np.repeat(points, len(rays), 0), np.tile(rays, (len(points), 1)))
+        return lengths.reshape(-1, len(rays)), cosines.reshape(-1, len(rays))
 
     def depths(self, points: np.ndarray) -> np.ndarray:
         """How far each point lies inside; 0 outside."""
@@ -118,7 +121,8 @@ class MeshSolid:
         (radii, heights), (own_radii, own_heights) = move.cylindrical(points), move.cylindrical(self.vertices)
         in_reach = (radii < own_radii.max()) & (heights < own_heights.max())
         points = points[in_reach & (heights + move.advance > own_heights.min())]
-        return move.carry(points, staggered(len(points), STOPS_ROTATING)).reshape(-1, 3)
+        stops = int(np.clip(np.ceil(STOPS_ROTATING * abs(move.angle) / np.pi), 2, STOPS_ROTATING))
+        return move.carry(points, staggered(len(points), stops)).reshape(-1, 3)
 
     def _rays(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
         return np.concatenate([origins - self.origin, directions], 1, dtype="f4")

@@ -55,8 +55,8 @@ def _joint(part: PartPlan) -> str:
     return f"{part.joint} {1000 * part.depth:.0f} mm" + f",{hand} pitch {1000 * abs(part.pitch):.2f}" * bool(part.pitch)
 
 
-def _grasp(grasp: Grasp) -> dict[str, Any]:
-    return {"pose": grasp.pose.tolist(), "opening": grasp.opening, "works_now": grasp.works_now}
+def _grasp(grasp: Grasp | None) -> dict[str, Any] | None:
+    return grasp and {"pose": grasp.pose.tolist(), "opening": grasp.opening, "works_now": grasp.works_now}
 
 
 def as_json(plan: Plan, names: dict[int, str] | None = None) -> dict[str, Any]:

@@ -22,6 +22,10 @@ class Outline:
     axes: np.ndarray  # (3, 3) of its box, as rows, the longest first
     area: float
 
+    @property
+    def centre(self) -> np.ndarray:
+        return self.points.mean(0)
+
 
 @dataclass(frozen=True, eq=False)
 class Contact:

@@ -26,6 +26,11 @@ class Exit:
 
     legs: Legs
 
+    @property
+    def is_detour(self) -> bool:
+        """Whether it changes direction, other than by coming off a thread."""
+        return any(not (leg.angle and leg.advance) for leg in self.legs[:-1])
+
     def motions(self, angle: float = WAYPOINT_ANGLE) -> np.ndarray:
         """(K, 4, 4) from the target to each waypoint, the identity first; no two differ by more than the angle."""
         motions = [np.eye(4)]

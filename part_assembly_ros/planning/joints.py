@@ -61,9 +61,12 @@ def widest_opening(guide: Contact, axis: np.ndarray) -> float:
 
 def engagement(model: CollisionModel, part: int, other: int, direction: np.ndarray, threaded: bool = False) -> float:
     """How far the part must go in this direction until its tip is past the other's mouth."""
-    guide = walls(model.contact(part, other), direction, threaded).points
-    if not len(guide):
+    contact = walls(model.contact(part, other), direction, threaded)
+    if not len(contact):
         return 0.0
+    # A sample may lie on either part, so it tells of both only where they are level with each other.
+    steps = np.abs(contact.gaps * (contact.normals @ direction))
+    guide = contact.points[steps <= np.median(steps) + model.limits.slack]
     across = null_space(direction[None])
     tree = KDTree(guide @ across)
 

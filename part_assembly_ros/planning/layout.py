@@ -8,9 +8,11 @@ import numpy as np
 
 from ..geometry.rigid import carrying, fit, fit_heading, inverse, motion_of, moved, rotation_between
 from ..preparation.scene import Scene
+from ..settings import Settings
 from .joining import Member
 from .order import Step
 from .planner import Planner, Task
+from .reach import Reach
 from .site import free_site
 from .stance import Stance
 from .surroundings import Surroundings
@@ -27,7 +29,9 @@ class Layout:
     warnings: tuple[str, ...] = ()
 
 
-def on_surface(scene: Scene, planner: Planner, members: dict[int, Member], task: Task, upright: bool) -> Layout:
+def on_surface(
+    scene: Scene, settings: Settings, planner: Planner, members: dict[int, Member], task: Task, upright: bool
+) -> Layout:
     """Stand the assembly at the surface's origin if that is a given site, and else at the nearest free place."""
     model, surface = planner.model, scene.surface
     points = np.vstack([model.outlines[part].hull for part in task.parts])
@@ -46,7 +50,11 @@ def on_surface(scene: Scene, planner: Planner, members: dict[int, Member], task:
     radii = np.linalg.norm(swept[:, :2], axis=1)
     radius = float(radii[: len(points)].max())
     margin = float(radii.max()) - radius + ELBOW_ROOM * model.limits.diagonal
-    site, supported = free_site(scene, surface, radius, margin, float(swept[:, 2].max()))
+    centres = [moved(step.exit.motions(), model.outlines[step.part].centre[None]) for step in order.steps if step.exit]
+    waypoints = moved(site_from_assembly, np.concatenate([np.empty((0, 1, 3)), *centres])[:, 0])
+    finger_room = settings.gripper_opening and settings.gripper_opening / 2 + settings.finger_size[2]
+    reach = Reach.of(scene, settings)
+    site, supported = free_site(scene, radius, margin, float(swept[:, 2].max()), finger_room, reach, waypoints)
     warnings = () if supported else ("the cloud shows no free table under all of the assembly; set site_frame",)
     return Layout(site @ site_from_assembly, order.steps, warnings)
 

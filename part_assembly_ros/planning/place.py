@@ -14,10 +14,12 @@ from ..preparation.scene import Scene
 from ..settings import Settings
 from .collision import CollisionModel
 from .demands import check_order, demands_of
+from .grasps import with_grasps
 from .joining import Joined, Member, join
 from .joints import mating_of
 from .layout import UP, in_place, on_surface, stand_at_origin
 from .order import Step
+from .reach import Reach
 from .tolerances import NOISE_REACH, SINKING
 
 KEPT_POINTS = 4000  # of each part, for showing it and for recognising it in later clouds
@@ -48,8 +50,10 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
 
     members, held = joined.members, [index for index in held if index in joined.members]
     demands = demands_of(scene, proposal, settings, planner, members, held)
-    arrange = in_place if held or settings.start == "observed" else on_surface
-    layout = arrange(scene, planner, members, demands.task, proposal.upright)
+    if held or settings.start == "observed":
+        layout = in_place(scene, planner, members, demands.task, proposal.upright)
+    else:
+        layout = on_surface(scene, settings, planner, members, demands.task, proposal.upright)
     world = layout.world_from_assembly
     if held and (sunk := under_the_surface(scene, planner.model, members, world) - set(held)):
         buried = f"with part {built[0]} as it lies, its place is under the work surface"
@@ -59,14 +63,17 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
     parts, order = unmoved(scene, proposal, joined, world), list(held)
     for index in held:
         parts[scene.labels[index]] = replace(parts[scene.labels[index]], guess=np.eye(4), placed=True, done=True)
-    indices = {member.row: index for index, member in members.items()}
+    indices, reach = {member.row: index for index, member in members.items()}, Reach.of(scene, settings)
     for step in (step for step in layout.steps if step.part in indices):
         label, member = scene.labels[indices[step.part]], members[indices[step.part]]
         motion = world @ member.assembly_from_observed
         part = replace(parts[label], motion=motion, guess=motion, placed=True, second_hand=step.second_hand)
         covers = [scene.labels[index] for index in demands.covers.get(step.part, []) if index not in order]
+        centre = planner.model.outlines[step.part].centre
         if reason := f"part {covers[0]} lies on it" if covers else demands.held_back.get(step.part, ""):
             parts[label] = replace(part, reason=reason)
+        elif step.exit and not reach.includes(moved(world @ step.exit.motions(), centre[None])).all():
+            parts[label] = replace(part, reason="its path is out of reach")
         else:
             parts[label] = with_path(part, step, planner.model, [members[index].row for index in order], world)
         order.append(indices[step.part])
@@ -74,7 +81,13 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
     unheeded = any(places[first] > places[second] for first, second in demands.asked)
     warnings = ("the parts cannot go in as the setting order asks",) * unheeded
     warnings += joined.warnings + demands.warnings + layout.warnings
-    return Placement(parts, [scene.labels[index] for index in order], warnings)
+    labels = [scene.labels[index] for index in order]
+    far = [str(n) for n in labels[len(held) :] if not reach.includes(parts[n].box.moved(parts[n].observed).centre)]
+    warnings += (f"these parts lie out of reach: {', '.join(far)}",) * bool(far)
+    if settings.gripper_opening:
+        bodies = {scene.labels[index]: planner.model.body(members[index].row) for index in order}
+        parts = with_grasps(scene, settings, parts, labels, bodies, world)
+    return Placement(parts, labels, warnings)
 
 
 def under_the_surface(

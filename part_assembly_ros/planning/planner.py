@@ -113,11 +113,10 @@ class Planner:
         waiting, rest = list[int](), [part for part in present if part not in built]
         stuck = self.stuck([*late], present)
         while stuck:
-            kept = [part for part in rest if part not in waiting]
-            loose = [part for part in kept if self.can_leave(part, [*kept, *built, *stuck])]
-            if not loose:
+            kept = [step.part for step in reversed(self.whole.steps) if step.part in rest and step.part not in waiting]
+            if (loose := next((part for part in kept if self.can_leave(part, [*kept, *built, *stuck])), None)) is None:
                 break
-            waiting.append(max(loose, key=lambda part: self.model.touching[part, stuck].any()))
+            waiting.append(loose)
             stuck = self.stuck(stuck, [part for part in present if part not in waiting])
         freed = [part for part in late if part not in stuck]
         for part in list(waiting):
@@ -136,7 +135,19 @@ class Planner:
         others, ground = [other for other in present if other != part], Ground(np.eye(3)[2])
         if any(any(self.exits.find(part, others, ground, attempt)) for attempt in self.model.attempts):
             return True
-        return self.detours.find(part, others) is not None
+        # A search for several legs is slow to fail, so it is kept for parts that need one in the whole product.
+        return bool(self.intricate[part]) and self.detours.find(part, others) is not None
+
+    @cached_property
+    def whole(self) -> Order:
+        """Of all the parts, with nothing demanded."""
+        return self.any_way_up(Task(tuple(range(len(self.model.outlines)))), False)
+
+    @cached_property
+    def intricate(self) -> np.ndarray:
+        """A mask of the parts that go in by several legs, and of those that they go into."""
+        parts = [step.part for step in self.whole.steps if step.exit and step.exit.is_detour]
+        return self.model.touching[parts].any(0) | np.isin(np.arange(len(self.model.outlines)), parts)
 
 
 def faults(steps: list[Step], rules: np.ndarray) -> tuple[int, float, int, int]:

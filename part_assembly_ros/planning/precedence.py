@@ -24,10 +24,14 @@ def fitters_rules(exits: Exits) -> np.ndarray:
     def add(first: int, second: int) -> bool:
         earlier = before[:, first] | before[:, second]
         earlier[first] = True
-        others = np.flatnonzero(earlier).tolist()
-        if earlier[second] or not any(exits.find(second, others, ground, model.attempts[1])):
+        if earlier[second]:
             return False
-        before[:, before[second] | (np.arange(len(areas)) == second)] |= earlier[:, None]
+        later = before[second] | (np.arange(len(areas)) == second)
+        for part in np.flatnonzero(later).tolist():
+            others = np.flatnonzero(earlier | before[:, part]).tolist()
+            if not any(exits.find(part, others, ground, model.attempts[1])):
+                return False
+        before[:, later] |= earlier[:, None]
         return True
 
     fits = sorted(shafts_in_holes(model), key=lambda fit: -areas[fit[1]])
@@ -37,12 +41,15 @@ def fitters_rules(exits: Exits) -> np.ndarray:
         for shaft, holder, centred in fits
         if centred and holes[holder] == 1 and holder != areas.argmax()
     ]
-    for shaft, holder, _ in fits:
-        if (shaft, holder) not in rings and areas[holder] > areas[shaft]:
-            add(holder, shaft)
+    holders = [(shaft, holder) for shaft, holder, _ in fits if (shaft, holder) not in rings]
+    holders = [(shaft, holder) for shaft, holder in holders if areas[holder] > areas[shaft]]
+    for shaft, holder in dict(reversed(holders)).items():  # the largest of each shaft's
+        add(holder, shaft)
     for shaft, ring in rings:
         if not add(shaft, ring):  # a washer under a head
             add(ring, shaft)
+    for shaft, holder in holders:
+        add(holder, shaft)
     return before
 
 

@@ -80,6 +80,16 @@ def stances(model: CollisionModel, parts: Sequence[int], upright: bool) -> list[
     return sorted((Stance(model, parts, up) for up in distinct(ups, SAME_SIDE)), key=merit)
 
 
+def resting_ups(points: np.ndarray, flatness: float) -> np.ndarray:
+    """(K, 3) which way is up in each steady pose of one part. Points within `flatness` of the lowest bear it."""
+    centre, ups = points.mean(0), list[np.ndarray]()
+    for up in distinct(np.vstack([np.eye(3), -np.eye(3), resting_sides(points)]), 10 * SAME_SIDE):
+        heights, offsets = points @ up, (points - centre) @ np.linalg.svd(up[None])[2][1:].T @ COMPASS
+        if offsets[heights < heights.min() + flatness].max(0).min() > STEADY * (centre @ up - heights.min()):
+            ups.append(up)
+    return np.reshape(ups, (-1, 3))
+
+
 def resting_sides(points: np.ndarray) -> np.ndarray:
     """(K, 3) which way is up when the points lie on each of the largest faces of their hull."""
     try:

@@ -17,6 +17,12 @@ from .tolerances import NOISE_REACH, SINKING
 CLUTTER_POINTS = 20_000
 
 
+def clutter_of(scene: Scene, height: float) -> np.ndarray:
+    """The background points that are above the work surface by more than the height, and than its own roughness."""
+    points = scene.background[:CLUTTER_POINTS]
+    return points[scene.surface.heights(points) > max(2 * scene.surface.thickness, height)]
+
+
 class Surroundings:
     """In the assembly's frame: the background above the work surface, and the loose parts where they lie.
 
@@ -40,9 +46,7 @@ class Surroundings:
             for index in scene.usable()
             if index not in absent
         }
-        clutter = scene.background[:CLUTTER_POINTS]
-        raised = scene.surface.heights(clutter) > max(2 * scene.surface.thickness, 2 * model.limits.touch)
-        self.clutter = moved(self.assembly_from_world, clutter[raised])
+        self.clutter = moved(self.assembly_from_world, clutter_of(scene, 2 * model.limits.touch))
 
     def allow(self, part: int, earlier: list[int], exit: Exit) -> bool:
         """Each stretch between two waypoints is taken to be straight."""

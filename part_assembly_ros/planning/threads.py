@@ -11,7 +11,7 @@ from ..geometry.triangles import sample_triangles
 from .collision import Contact
 from .directions import plane_normals, unit
 
-FEWEST_SAMPLES = 30
+FEWEST_SAMPLES, FEWEST_FLANKS = 30, 10
 MOSTLY_FLAT = 0.9  # a contact of which so much lies in a few planes is no thread
 FLANK, SHOULDER = 0.15, 0.99999  # the least and the greatest cosine between a flank's normal and the axis
 WALL = 0.95  # and that under which a face in contact surely lies in the bore, and is no shoulder's fillet
@@ -34,11 +34,10 @@ def threads_between(a: MeshSolid, b: MeshSolid, contact: Contact) -> list[Screw]
         return []
     axis = rotation_axis(contact)
     slopes = np.abs(contact.normals @ axis.direction)
-    if ((slopes > FLANK) & (slopes < SHOULDER)).sum() < FEWEST_SAMPLES / 3 or (
-        slopes < WALL
-    ).sum() < FEWEST_SAMPLES / 3:
+    flanks, walls = (slopes > FLANK) & (slopes < SHOULDER), slopes < WALL
+    if flanks.sum() < FEWEST_FLANKS:
         return []
-    radii, heights = axis.cylindrical(contact.points[slopes < WALL])
+    radii, heights = axis.cylindrical(contact.points[walls if walls.sum() >= FEWEST_FLANKS else flanks])
     low, high = np.c_[np.median(radii) * np.array([1 - RING, 1 + RING]), np.quantile(heights, [0.02, 0.98])]
     turns = []
     for solid in a, b:
@@ -72,7 +71,7 @@ def robust_weights(residuals: np.ndarray, least: float) -> np.ndarray:
     return 1 / np.hypot(1, residuals / max(2 * np.median(np.abs(residuals)), least))
 
 
-def flanks(contact: Contact, axis: Screw) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def unrolled(contact: Contact, axis: Screw) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The angle, height and slope of each sample."""
     slopes = contact.normals @ axis.direction
     across = null_space(axis.direction[None])[:, 0]
@@ -83,7 +82,7 @@ def flanks(contact: Contact, axis: Screw) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def helix_of(contact: Contact, axis: Screw) -> Screw | None:
     """The turn about this axis with which the flanks are most in step: the peak of their Fourier transform."""
-    angles, heights, slopes = (column[:600] for column in flanks(contact, axis))
+    angles, heights, slopes = (column[:600] for column in unrolled(contact, axis))
     if len(slopes) < FEWEST_SAMPLES:
         return None
     span, radius = np.ptp(heights), np.median(axis.cylindrical(contact.points)[0])

@@ -7,7 +7,9 @@ import numpy as np
 from .mesh_model import MeshModel
 from .tolerances import WIDEST_PLAY
 
-BURIED = 0.1  # of a part's inside: if so much lies in another part, the two do not merely meet
+# Of a part's inside: if so much lies in another part, the two do not merely meet. Careless drawings do sink a tube
+# into a cushion, so it takes more unless the parts are all at the file's origin.
+BURIED_AT_ORIGIN, BURIED = 0.1, 0.6
 CORE_SAMPLES = 300
 LEVEL = 1e-3  # of the diagonal: parts whose bottoms are this near lie on one plate
 REFUSAL = "the reference is not assembled"
@@ -26,8 +28,10 @@ def why_unassembled(model: MeshModel) -> str:
 def in_own_frames(model: MeshModel) -> bool:
     """Whether all the parts' bounds share a point, and most parts share much of their inside with another."""
     solids, touch = model.solids, model.limits.touch
-    if (np.max([solid.low for solid in solids], 0) > np.min([solid.high for solid in solids], 0) + touch).any():
+    low, high = np.max([solid.low for solid in solids], 0), np.min([solid.high for solid in solids], 0)
+    if (low > high + touch).any():
         return False
+    least = CORE_SAMPLES * (BURIED_AT_ORIGIN if (low < touch).all() and (high > -touch).all() else BURIED)
     buried = np.zeros(len(solids), bool)
     for row, solid in enumerate(solids):
         points, inwards = solid.samples[:CORE_SAMPLES], -solid.normals[:CORE_SAMPLES]
@@ -35,7 +39,7 @@ def in_own_frames(model: MeshModel) -> bool:
         through = np.isfinite(lengths)
         core = points[through] + inwards[through] * lengths[through, None] / 2
         for other in np.flatnonzero(model.touching[row]).tolist():
-            if other != row and not buried[row] and solids[other].contains(core).sum() > BURIED * CORE_SAMPLES:
+            if other != row and not buried[row] and solids[other].contains(core).sum() > least:
                 buried[[row, other]] = True
     return bool(buried.mean() > 0.5)
 

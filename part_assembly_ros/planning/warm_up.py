@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..geometry.box_sweep import touching
 from ..geometry.contact import Body, facing, gap, overlap, point_gap, slide_clear
 from ..geometry.surface import Surface
 from ..geometry.sweeping import Passage
@@ -18,5 +19,6 @@ def compile_placement() -> None:
     point_gap(body, body, 0.1)
     facing(body, body, 0.1)
     slide_clear(body, body, np.eye(3), 0.0, 0.1)
+    touching(body, np.eye(4)[None], np.eye(4)[None], np.zeros((1, 1, 3)), np.ones((1, 3)))
     Passage(body, body).blocked(np.ones(3), 0.0, 0.1)
     Passage(body, body).again(np.eye(3), 0.0, 0.1)

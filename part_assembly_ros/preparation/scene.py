@@ -32,6 +32,7 @@ class Scene:
     viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
     table: WorkSurface | None  # the plane on which the parts lie, if the background shows one
     surface: WorkSurface  # on which to build
+    arm_base: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) from which the setting `reach` counts
     _completed: dict[Surface, Surface] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rclpy.serialization import deserialize_message
@@ -46,4 +46,6 @@ def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "
     scene = Scene.of(
         parts, in_output(cloud.background), in_output(cloud.viewpoint[None])[0], site, "optical" not in output
     )
+    if settings.reach and settings.reach_frame:
+        scene = replace(scene, arm_base=frames.lookup(output, settings.reach_frame.lstrip("/"), stamp)[:3, 3])
     return StampedScene(Header(frame_id=output, stamp=message.header.stamp), scene)

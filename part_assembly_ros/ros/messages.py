@@ -128,7 +128,9 @@ def frames(progress: Progress | None, parent: str, prefix: str) -> list[Transfor
         poses = {"observed": part.observed, "target": part.target, "approach": part.approach_pose}
         poses = dict(list(poses.items())[: 1 + part.placed + bool(part.approach.any())])
         if part.lay_down and part.state == "pending":
-            poses |= {"regrasp": part.observed @ part.lay_down.grasp.pose, "rest": part.lay_down.resting_pose}
+            poses["rest"] = part.lay_down.resting_pose
+            if part.lay_down.grasp:
+                poses["regrasp"] = part.observed @ part.lay_down.grasp.pose
         for kind, pose in poses.items():
             frame = TransformStamped(child_frame_id=frame_of(label, kind, prefix))
             frame.header.frame_id = parent

@@ -23,8 +23,9 @@ def rod(diameter: float, low: float, high: float, sides: int = SIDES) -> Manifol
 
 def thread(diameter: float, pitch: float, low: float, high: float) -> Manifold:
     """A rod with a round thread, left-handed if the pitch is negative. All are in phase at z = 0."""
-    offset = THREAD_DEPTH * abs(pitch) / 2
-    layer = abs(pitch) / THREAD_SIDES
+    if pitch < 0:  # twisted the other way, each layer's triangles would lie across the thread and serrate it
+        return thread(diameter, -pitch, low, high).mirror((0, 1, 0))
+    offset, layer = THREAD_DEPTH * pitch / 2, pitch / THREAD_SIDES
     first, last = int(np.floor(low / layer)) - 1, int(np.ceil(high / layer)) + 1
     section = CrossSection.circle(diameter / 2 - offset, THREAD_SIDES).translate((offset, 0))
     height = (last - first) * layer
