@@ -25,7 +25,7 @@ ARGUMENTS = {
     "category": "What is being built, such as chair or table.",
     "input": "Publish these files as the parts: a file, a folder, a pattern, or several with spaces or commas between.",
     "unit": "The unit of the input files: m, cm, mm or in.",
-    "demo": "Publish generated parts: true, pot or table.",
+    "demo": "Publish generated parts: true, pot, table or gearbox.",
     "labels": "A segmenter's label image topic. Starts label_cloud, which also needs depth and camera_info, or points.",
     "depth": "The depth image topic, aligned with the label image.",
     "camera_info": "The depth image's CameraInfo topic.",

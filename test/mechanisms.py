@@ -3,61 +3,28 @@
 import numpy as np
 import pytest
 from manifold3d import Manifold, Mesh64
-from objects import Bench, random_motion
 from scipy.linalg import expm, logm
 
 from part_assembly_ros import Plan, Settings
-from part_assembly_ros.geometry.rigid import inverse, motion_of
-from part_assembly_ros.methods.protocol import PoseEstimate, Proposal
-from part_assembly_ros.plan import Basis
+from part_assembly_ros.geometry.rigid import inverse, moved
 from part_assembly_ros.planning.place import place
-from part_assembly_ros.preparation.scene import Scene
-from part_assembly_ros.product import CadPart, Product
+from part_assembly_ros.synthetic.mechanisms.layouts import KnownKit
 
 
-class Kit:
-    """A mechanism's parts lying on a table. The CAD has it at any attitude, unless that is given."""
-
-    def __init__(self, mechanism, seed=0, attitude=None):
-        self.attitude = random_motion(np.random.default_rng(seed), 0.1) if attitude is None else attitude
-        self.bench = Bench.of(list(mechanism.values()), seed)
-        self.labels = dict(zip(mechanism, self.bench.meshes))
-        self.product = Product(
-            tuple(
-                CadPart(name, row, np.array(mesh.vertices), np.array(mesh.faces), self.attitude)
-                for row, (name, mesh) in enumerate(mechanism.items())
-            )
-        )
-
+class Kit(KnownKit):
     def solid(self, name):
-        mesh = self.bench.meshes[self.labels[name]]
+        mesh = self.meshes[name]
         return Manifold(Mesh64(np.array(mesh.vertices, float), np.array(mesh.faces, np.uint64)))
-
-    def lay(self, name, pose):
-        self.bench.poses[self.labels[name]] = pose
 
     def spread(self, spacing):
         """In a row, with room for a hand."""
-        for index, label in enumerate(self.bench.meshes):
-            offset = np.array([spacing * index, 0]) - self.bench.mesh(label).bounds.mean(0)[:2]
-            self.bench.move(label, motion_of(translation=np.r_[offset, 0]))
+        for index, (name, pose) in enumerate(self.poses.items()):
+            pose[:2, 3] += [spacing * index, 0] - moved(pose, self.meshes[name].bounds).mean(0)[:2]
         return self
 
     def plan(self, background=None, site=None, built=(), doubtful=(), **settings):
-        estimates = tuple(
-            PoseEstimate(
-                self.attitude @ inverse(pose),
-                0.1 if name in doubtful else 1.0,
-                name=name,
-                observed_from_cad=pose,
-                basis=Basis.CAD,
-                slot=row,
-            )
-            for row, (name, pose) in enumerate(zip(self.labels, self.bench.poses.values()))
-        )
-        scene = Scene.of(self.bench.clouds(), background, site=site)
-        proposal, held = Proposal("test", estimates, product=self.product), [self.labels[name] for name in built]
-        placed = place(scene, proposal, Settings(**settings), 0.5, held)
+        held = [self.labels[name] for name in built]
+        placed = place(self.scene(background, site), self.proposal(doubtful), Settings(**settings), 0.5, held)
         return Plan(placed.parts, placed.order, "test", 0.0, warnings=placed.warnings)
 
 

@@ -140,8 +140,8 @@ def test_an_order_that_would_wall_a_part_in_is_not_followed_and_the_plan_says_so
 
 def test_a_part_waits_for_the_one_that_lies_on_it():
     kit = Kit(socket_and_peg())
-    kit.lay("socket", np.eye(4))
-    kit.lay("peg", motion_of(np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]]), np.array([-0.035, 0.012, 0.044])))
+    kit.poses["socket"] = np.eye(4)
+    kit.poses["peg"] = motion_of(np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]]), np.array([-0.035, 0.012, 0.044]))
     plan = kit.plan()
     socket = steps(plan)["socket"]
     assert plan.order[0] == kit.labels["peg"] or (socket.state == "blocked" and "lies on it" in socket.reason)
@@ -156,7 +156,7 @@ def test_a_lid_waits_for_a_doubtful_part_that_it_would_wall_in():
 def test_the_rest_is_built_onto_parts_that_are_in_place():
     kit, stand = Kit(gearbox()), motion_of(translation=np.array([-0.4, 0.1, 0]))
     for name in "housing", "wheel_shaft":
-        kit.lay(name, stand)
+        kit.poses[name] = stand
     parts = steps(kit.plan(built=["housing", "wheel_shaft"], gripper_opening=0))
     assert [part.state for part in parts.values()] == ["done"] * 2 + ["pending"] * 6
     assert all(part.target == pytest.approx(stand, abs=1e-9) for part in parts.values())

@@ -59,8 +59,8 @@ def test_every_grasp_holds_its_part_and_is_clear_all_the_way(seed):
 
 def test_a_block_is_taken_from_above_across_its_middle():
     kit = Kit(block_on_base())
-    kit.lay("base", np.eye(4))
-    kit.lay("block", motion_of(translation=np.array([0.3, 0, -0.012])))
+    kit.poses["base"] = np.eye(4)
+    kit.poses["block"] = motion_of(translation=np.array([0.3, 0, -0.012]))
     part = steps(kit.plan())["block"]
     pose, opening, works_now = part.grasps[0]
     assert works_now and not part.regrasp
@@ -71,12 +71,12 @@ def test_a_block_is_taken_from_above_across_its_middle():
 
 def test_a_part_that_lies_the_wrong_way_up_needs_a_regrasp_and_gets_a_pose_from_which_it_does_not():
     kit = Kit(meshes_of({"base": elements.block(300, 300, 0, 12), "tile": elements.block(40, 30, 12, 22)}))
-    kit.lay("base", np.eye(4))
-    kit.lay("tile", motion_of(UPSIDE_DOWN, np.array([0.5, 0, 0.022])))
+    kit.poses["base"] = np.eye(4)
+    kit.poses["tile"] = motion_of(UPSIDE_DOWN, np.array([0.5, 0, 0.022]))
     tile = steps(kit.plan(built=["base"]))["tile"]
     assert tile.regrasp and not any(grasp.works_now for grasp in tile.grasps)
-    kit.lay("tile", tile.lay_down.resting_pose)
-    assert kit.bench.mesh(kit.labels["tile"]).bounds[0, 2] == pytest.approx(0, abs=3e-4)
+    kit.poses["tile"] = tile.lay_down.resting_pose
+    assert kit.solid("tile").transform(kit.poses["tile"][:3]).bounding_box()[2] == pytest.approx(0, abs=3e-4)
     assert is_clear(tile.lay_down.grasp, tile.observed, []) and is_clear(
         tile.lay_down.grasp, tile.lay_down.resting_pose, []
     )
@@ -92,8 +92,8 @@ def test_a_part_that_is_wider_than_the_gripper_opens_has_no_grasp():
 
 def test_the_fingers_keep_off_clutter_beside_the_part():
     kit, rng = Kit(block_on_base()), np.random.default_rng(0)
-    kit.lay("base", np.eye(4))
-    kit.lay("block", motion_of(translation=np.array([0.3, 0, -0.012])))
+    kit.poses["base"] = np.eye(4)
+    kit.poses["block"] = motion_of(translation=np.array([0.3, 0, -0.012]))
     table = rng.uniform([-0.4, -0.4, 0], [0.7, 0.4, 0], (15_000, 3))
     walls = np.vstack([rng.uniform([0.24, y, 0], [0.36, y, 0.03], (1500, 3)) for y in (-0.025, 0.025)])
     part = steps(kit.plan(np.vstack([table, walls]), built=["base"]))["block"]
@@ -103,14 +103,14 @@ def test_the_fingers_keep_off_clutter_beside_the_part():
 
 def test_the_site_and_every_path_are_within_reach():
     kit = Kit(block_on_base())
-    kit.lay("base", motion_of(translation=np.array([0.8, 0, 0])))
-    kit.lay("block", motion_of(translation=np.array([0.8, 0.2, -0.012])))
+    kit.poses["base"] = motion_of(translation=np.array([0.8, 0, 0]))
+    kit.poses["block"] = motion_of(translation=np.array([0.8, 0.2, -0.012]))
     assert np.linalg.norm(steps(kit.plan())["base"].target[:3, 3]) > 0.6
     plan = kit.plan(reach=0.5)
     for part in plan.parts.values():
         distances = np.linalg.norm(moved(part.path, part.box.centre[None]), axis=-1)
         assert part.state == "pending" and distances.min() > 0.1 and distances.max() <= 0.501
-    assert plan.warnings == ("these parts lie out of reach: 7, 10",)
+    assert plan.warnings == ("these parts lie out of reach: 1, 2",)
     with pytest.raises(InputError, match="no room.*within reach"):
         kit.plan(reach=0.05)
 

@@ -1,4 +1,4 @@
-"""Placement, given seats that are right, or wrong in a known way."""
+"""Placement, given poses that are right, or wrong in a known way."""
 
 from itertools import combinations
 

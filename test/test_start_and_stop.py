@@ -63,10 +63,16 @@ def test_a_bad_start_stops_the_launch_and_names_the_cause(tmp_path, settings, ar
     assert words in planner.log.read_text() and "Traceback" not in planner.log.read_text()
 
 
-def test_the_demo_prints_a_plan_and_draws_it(tmp_path):
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [([], ["8 of 8 parts placed by matching"]), (["--object", "gearbox"], ["8 of 8", "screw 8 mm, pitch 1.25"])],
+)
+def test_the_demo_prints_a_plan_and_draws_it(tmp_path, arguments, words):
     picture = tmp_path / "demo.png"
     done = subprocess.run(
-        [sys.executable, "-m", "part_assembly_ros.ros.demo", "--picture", picture], capture_output=True, text=True
+        [sys.executable, "-m", "part_assembly_ros.ros.demo", "--picture", picture, *arguments],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "8 of 8 parts placed by matching" in done.stdout and picture.stat().st_size > 10_000
+    assert all(some in done.stdout for some in words) and picture.stat().st_size > 10_000

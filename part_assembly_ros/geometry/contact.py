@@ -54,14 +54,14 @@ class Body:
 
 
 def gap(a: Body, b: Body, reach: float = np.inf) -> tuple[float, np.ndarray]:
-    """The distance between two bodies, negative if one sinks into the other, and the way that takes `a` off `b`.
+    """The distance between two bodies, negative if one sinks into the other, and the direction that takes `a` off `b`.
 
     Bodies farther apart than `reach` give `reach`, quickly.
     """
-    distance, way = _closest(a.solid.probes, b.inverse @ a.pose, b.solid, reach)
-    reverse, other_way = _closest(b.solid.probes, a.inverse @ b.pose, a.solid, distance)
-    way = -a.pose[:3, :3] @ other_way if reverse < distance else b.pose[:3, :3] @ way
-    return min(distance, reverse), way / (np.linalg.norm(way) + 1e-300)
+    distance, direction = _closest(a.solid.probes, b.inverse @ a.pose, b.solid, reach)
+    reverse, other_direction = _closest(b.solid.probes, a.inverse @ b.pose, a.solid, distance)
+    direction = -a.pose[:3, :3] @ other_direction if reverse < distance else b.pose[:3, :3] @ direction
+    return min(distance, reverse), direction / (np.linalg.norm(direction) + 1e-300)
 
 
 def overlap(a: Body, b: Body, least: float) -> float:
@@ -71,18 +71,18 @@ def overlap(a: Body, b: Body, least: float) -> float:
 
 
 def point_gap(a: Body, b: Body, reach: float) -> tuple[float, np.ndarray]:
-    """The distance between their nearest points, up to `reach`, and the way that takes `a` towards `b`.
+    """The distance between their nearest points, up to `reach`, and the direction that takes `a` towards `b`.
 
     The true gap lies between `gap` and this.
     """
-    best, way = reach, np.zeros(3)
+    best, direction = reach, np.zeros(3)
     for one, two, sign in (a, b, 1), (b, a, -1):
         points = moved(two.inverse, one.points)
         points = points[(np.abs(points) < two.solid.half + best).all(1)]
         distances, rows = (column[:, 0] for column in nearest(two.solid.tree, points, 1, best))
         if len(points) and rows[row := distances.argmin()] >= 0:
-            best, way = distances[row], sign * two.pose[:3, :3] @ (two.solid.points[rows[row]] - points[row])
-    return float(best), way / (best + 1e-300)
+            best, direction = distances[row], sign * two.pose[:3, :3] @ (two.solid.points[rows[row]] - points[row])
+    return float(best), direction / (best + 1e-300)
 
 
 def facing(a: Body, b: Body, reach: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -91,11 +91,11 @@ def facing(a: Body, b: Body, reach: float) -> tuple[np.ndarray, np.ndarray, np.n
     return a.points[rows], normals @ b.pose[:3, :3].T, gaps
 
 
-def slide_clear(a: Body, b: Body, ways: np.ndarray, keep: float, step: float) -> tuple[float, np.ndarray]:
-    """The shortest slide of `a`, along one of the (K, 3) `ways`, after which the gap is at least `keep`."""
-    in_b, in_a = ways @ b.pose[:3, :3], -ways @ a.pose[:3, :3]
+def slide_clear(a: Body, b: Body, directions: np.ndarray, keep: float, step: float) -> tuple[float, np.ndarray]:
+    """The shortest slide of `a`, along one of the (K, 3) `directions`, after which the gap is at least `keep`."""
+    in_b, in_a = directions @ b.pose[:3, :3], -directions @ a.pose[:3, :3]
     length, best = _slide_clear(a.solid, b.solid, b.inverse @ a.pose, a.inverse @ b.pose, in_b, in_a, keep, step)
-    return length, ways[best]
+    return length, directions[best]
 
 
 @inlined
@@ -106,7 +106,7 @@ def _off_box(half: np.ndarray, x: float, y: float, z: float) -> float:
 
 @kernel
 def _closest(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float) -> tuple[float, np.ndarray]:
-    way, squared, rows = np.zeros(3), np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
+    direction, squared, rows = np.zeros(3), np.empty(CONSULTED), np.empty(CONSULTED, np.int32)
     for i in range(len(probes)):
         x, y, z = move_xyz(motion, probes[i, 0], probes[i, 1], probes[i, 2])
         if _off_box(solid.half, x, y, z) < reach:
@@ -114,8 +114,8 @@ def _closest(probes: np.ndarray, motion: np.ndarray, solid: Solid, reach: float)
             if distance < reach:
                 distance = confirmed(solid, x, y, z, distance)
             if distance < reach:
-                reach, way[0], way[1], way[2] = distance, u, v, w
-    return reach, way
+                reach, direction[0], direction[1], direction[2] = distance, u, v, w
+    return reach, direction
 
 
 @kernel
@@ -155,22 +155,22 @@ def _slide_clear(
     b: Solid,
     b_from_a: np.ndarray,
     a_from_b: np.ndarray,
-    ways_in_b: np.ndarray,
-    ways_in_a: np.ndarray,
+    directions_in_b: np.ndarray,
+    directions_in_a: np.ndarray,
     keep: float,
     step: float,
 ) -> tuple[float, int]:
     shortest, best = np.inf, 0
     there, back = b_from_a.copy(), a_from_b.copy()
-    for way in range(len(ways_in_b)):
+    for direction in range(len(directions_in_b)):
         length = 0.0
         for tried in range(MOST_STEPS):
             for k in range(3):
-                there[k, 3] = b_from_a[k, 3] + length * ways_in_b[way, k]
-                back[k, 3] = a_from_b[k, 3] + length * ways_in_a[way, k]
+                there[k, 3] = b_from_a[k, 3] + length * directions_in_b[direction, k]
+                back[k, 3] = a_from_b[k, 3] + length * directions_in_a[direction, k]
             distance = _closest(b.probes, back, a, _closest(a.probes, there, b, keep)[0])[0]
             if distance >= keep:
-                shortest, best = length, way
+                shortest, best = length, direction
                 break
             length += keep - distance + step * 1.25**tried
             if length >= shortest:

@@ -26,7 +26,7 @@ CORE_TRIES = 24
 CONSULTED = 6  # nearest points whose balls decide a query
 SMALLEST_BALL = 2.5  # point spacings: a smaller one could be slipping through a gap in the sampling
 WIDEST_GAP = 2.0  # point spacings: no place on the surface is farther from a point
-AHEAD = 0.4  # the mean cosine between the normals and the ways to a query, from which it is plainly outside
+AHEAD = 0.4  # the mean cosine between the normals and the directions to a query, from which it is plainly outside
 ROUGHNESS = 0.2  # point spacings by which a surface may bulge between its points
 RIM = 0.5  # point spacings: a place on a face is hardly ever this far to one side of all its nearest points
 ON_FACE, BLOCK = 0.15, 0.97  # a block has this share of its points within this many spacings of its box's faces
@@ -99,7 +99,7 @@ def signed_distances(solid: Solid, points: np.ndarray) -> np.ndarray:
 def signed_distance(
     solid: Solid, x: float, y: float, z: float, squared: np.ndarray, rows: np.ndarray
 ) -> tuple[float, float, float, float]:
-    """For kernels: the distance, and the way out. `squared` and `rows` are scratch of length CONSULTED."""
+    """For kernels: the distance, and the direction out. `squared` and `rows` are scratch of length CONSULTED."""
     a, b, c = abs(x) - solid.half[0], abs(y) - solid.half[1], abs(z) - solid.half[2]
     best = max(a, b, c)
     if best > 0:
@@ -151,8 +151,8 @@ def confirmed(solid: Solid, x: float, y: float, z: float, distance: float) -> fl
     """A signed distance, made no deeper than the whole surface bears out. It costs a pass over all the points."""
     if distance >= 0 or solid.dipoles.shape[1] == 0:
         return distance
-    turns = winding(solid.dipoles, x, y, z, solid.spacing)
-    return distance if turns > DEEP else max(distance, -1.3 * solid.spacing * max(turns - SKIN, 0.0))
+    windings = winding(solid.dipoles, x, y, z, solid.spacing)
+    return distance if windings > DEEP else max(distance, -1.3 * solid.spacing * max(windings - SKIN, 0.0))
 
 
 @kernel

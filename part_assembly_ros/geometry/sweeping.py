@@ -28,16 +28,16 @@ class Passage:
 
         On a closed surface, a probe that starts deeper than that counts only if it sinks further.
         """
-        for side, (points, order, body, turn) in enumerate(self.sides):
-            if _hits(points, order[:probes], body.inverse, move @ turn, body.solid, keep, step):
+        for side, (points, order, body, rotation) in enumerate(self.sides):
+            if _hits(points, order[:probes], body.inverse, move @ rotation, body.solid, keep, step):
                 self.sides.insert(0, self.sides.pop(side))
                 return True
         return False
 
     def again(self, moves: np.ndarray, keep: float, step: float) -> np.ndarray:
         """Which of (K, 3) moves are blocked by the probes that blocked the last few. The rest may be blocked too."""
-        points, order, body, turn = self.sides[0]
-        return _each_hits(points, order[:WITNESSES].copy(), body.inverse, moves @ turn, body.solid, keep, step)
+        points, order, body, rotation = self.sides[0]
+        return _each_hits(points, order[:WITNESSES].copy(), body.inverse, moves @ rotation, body.solid, keep, step)
 
 
 def collides(a: Body, b: Body, move: np.ndarray, keep: float, step: float) -> bool:

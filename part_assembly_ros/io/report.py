@@ -35,15 +35,19 @@ def summary(plan: Plan) -> str:
 def _target(part: PartPlan) -> list[str]:
     if not part.placed:
         return ["", "", ""]
-    turn = part.target[:3, :3]
-    pitch = np.arctan2(-turn[2, 0], np.hypot(turn[0, 0], turn[1, 0]))
-    heading = np.arctan2(turn[1, 0], turn[0, 0]) if np.hypot(turn[0, 0], turn[1, 0]) > 1e-3 else 0.0
-    roll = (Rotation.from_euler("ZY", [heading, pitch]).inv() * Rotation.from_matrix(turn)).as_rotvec()[0]
-    way = part.approach / (np.linalg.norm(part.approach) or 1)
+    rotation = part.target[:3, :3]
+    pitch = np.arctan2(-rotation[2, 0], np.hypot(rotation[0, 0], rotation[1, 0]))
+    heading = np.arctan2(rotation[1, 0], rotation[0, 0]) if np.hypot(rotation[0, 0], rotation[1, 0]) > 1e-3 else 0.0
+    roll = (Rotation.from_euler("ZY", [heading, pitch]).inv() * Rotation.from_matrix(rotation)).as_rotvec()[0]
+    direction = part.approach / (np.linalg.norm(part.approach) or 1)
     return [
         " ".join(f"{value:6.3f}" for value in part.target[:3, 3].round(3) + 0.0),
         " ".join(f"{value:4.0f}" for value in np.degrees([roll, pitch, heading]).round() + 0.0),
-        "above" if way[2] > 0.99 else " ".join(f"{value:.2f}" for value in way.round(2) + 0.0) if way.any() else "",
+        "above"
+        if direction[2] > 0.99
+        else " ".join(f"{value:.2f}" for value in direction.round(2) + 0.0)
+        if direction.any()
+        else "",
     ]
 
 

@@ -1,4 +1,4 @@
-"""Shift the proposed seats as far as their method allows, and find the overlaps that remain."""
+"""Shift the proposed poses as far as their method allows, and find the overlaps that remain."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .separation import closed_up, gaps, pulled_in, separated
 from .tolerances import Tolerances
 
 ATTEMPTS = 4  # gaps are estimates, so pulling in can undo a little of the separation
-EASING = 0.008  # of the diagonal: the most that a seat is eased out of an overlap; a deeper one is by design
+EASING = 0.008  # of the diagonal: the most that a part is eased out of an overlap; a deeper one is by design
 MISFIT = 1.5  # point spacings: more overlap than a crack's roughness, or a scan's error, explains
 
 

@@ -37,7 +37,7 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
 
     A part whose estimate has a `reason`, or a confidence under `least`, is not placed. The parts whose labels are
     `built` are in place already: they come first, are `done`, and the first of them fixes where the assembly stands.
-    With `proposal.product`, every estimate that is to be placed needs its `slot`, and contact is judged on the CAD.
+    With `proposal.product`, every estimate that is to be placed needs its `slot`, and contact is checked on the CAD.
     The scene's surfaces then only say where the parts lie, so one that is out of view may be sampled from the CAD.
     """
     if proposal.product:

@@ -19,19 +19,26 @@ from ..geometry.box import Box
 from ..geometry.rigid import inverse, moved
 from ..io.picture import check_picture, write_picture
 from ..io.report import table
-from ..plan import PartPlan, Plan
+from ..plan import Joint, PartPlan, Plan
 from ..synthetic.bench import DEMO_OBJECTS
+from ..synthetic.mechanisms.products import gearbox, write_mechanism
 from .clouds import read_cloud
 from .inbox import LATCHED
 from .launching import isolate, launched
 from .messages import TOPICS
 from .poses import matrix_of
 
-ARGUMENTS = {"pot": [], "table": ["method:=pose_diffusion", "category:=table"]}
 PATIENCE = 900  # seconds; the first run compiles the kernels
 
 
-def listen(name: str) -> Plan:
+def launch_arguments(name: str, folder: Path) -> list[str]:
+    """The gearbox's CAD is written into the folder."""
+    if name == "gearbox":
+        return [f"demo:={name}", f"reference:={write_mechanism(gearbox(), folder / 'gearbox.glb')}"]
+    return [f"demo:={name}", *["method:=pose_diffusion", "category:=table"] * (name == "table")]
+
+
+def listen(arguments: list[str]) -> Plan:
     isolate()
     rclpy.init()
     node, heard, health = rclpy.create_node("demo"), dict[str, Any](), dict[str, Any]()
@@ -45,7 +52,6 @@ def listen(name: str) -> Plan:
             raise InputError(status.message)
 
     node.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
-    arguments = [f"demo:={name}", *ARGUMENTS[name]]
     print("ros2 launch part_assembly_ros assemble.launch.py", *arguments)
     with tempfile.TemporaryFile("w+") as log, launched(*arguments, log=log) as process:
         deadline, said = time.monotonic() + PATIENCE, ""
@@ -70,6 +76,7 @@ def plan_from(heard: dict[str, Any], method: str, seconds: float) -> Plan:
     ):
         label, observed, target = int(seen.id), matrix_of(seen.results[0].pose.pose), matrix_of(pose)
         size, values = seen.bbox.size, {pair.key: pair.value for pair in state.values}
+        inwards = (target - matrix_of(start))[:3, 3]
         parts[label] = PartPlan(
             label=label,
             observed=observed,
@@ -80,6 +87,11 @@ def plan_from(heard: dict[str, Any], method: str, seconds: float) -> Plan:
             path=np.array([matrix_of(start), target])[: 2 * (state.message == "pending")],
             guess=target @ inverse(observed),
             reason=values["reason"],
+            name=seen.results[0].hypothesis.class_id,
+            joint=Joint(values["joint"]),
+            axis=None if values["joint"] == Joint.PLACE else inwards / np.linalg.norm(inwards),
+            depth=float(values["depth"]),
+            pitch=float(values["pitch"]),
             points=moved(inverse(target), clouds[label]),
             second_hand=values["second_hand"] == "true",
         )
@@ -93,7 +105,8 @@ def main() -> int:
     arguments = parser.parse_args()
     try:
         check_picture(arguments.picture)
-        plan = listen(arguments.object)
+        with tempfile.TemporaryDirectory() as folder:
+            plan = listen(launch_arguments(arguments.object, Path(folder)))
     except InputError as error:
         print(f"demo: {error}", file=sys.stderr)
         return 1

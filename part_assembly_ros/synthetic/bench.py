@@ -9,9 +9,10 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.box import smallest_box
 from ..geometry.rigid import FLIPS, inverse, motion_of, moved, yaw
+from ..geometry.triangles import sample_triangles
 from .furniture.members import Member, bar, board, surface_points
 
-DEMO_OBJECTS = ("pot", "table")
+DEMO_OBJECTS = ("pot", "table", "gearbox")
 
 
 def plain_table(length: float = 0.9, width: float = 0.55, height: float = 0.45, leg: float = 0.05) -> list[Member]:
@@ -44,6 +45,10 @@ def demo_parts(name: str) -> dict[int, np.ndarray]:
         from .fractures.breaking import broken_object
 
         clouds = broken_object(0, "pot", 8, points=40_000, roughness=0.14, fineness=0.7)  # rougher sherds interlock
+    elif name == "gearbox":
+        from .mechanisms.products import gearbox
+
+        clouds = [sample_triangles(mesh.triangles, 8000)[0] for mesh in gearbox().values()]
     else:
         raise InputError(f"the demo's object must be one of {', '.join(DEMO_OBJECTS)}, not {name!r}")
     return {label: moved(motion, cloud) for label, (motion, cloud) in enumerate(zip(laid_out(clouds, rng), clouds), 1)}
