@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import glob
+import os
 import shlex
+import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +43,20 @@ CAMERA_TOPICS = ("labels", "depth", "camera_info", "points")
 
 def generate_launch_description() -> LaunchDescription:
     declared = [DeclareLaunchArgument(name, default_value="", description=text) for name, text in ARGUMENTS.items()]
-    return LaunchDescription([*declared, OpaqueFunction(function=nodes)])
+    return LaunchDescription([*declared, OpaqueFunction(function=lambda context: without_orphans(nodes(context)))])
+
+
+def without_orphans(started: list[Node]) -> list[Node]:
+    """On SIGTERM, as a supervisor sends it, launch exits and leaves its processes running."""
+
+    def stop_them() -> None:
+        for node in started:
+            if node.process_details and node.return_code is None:
+                with suppress(ProcessLookupError):
+                    os.kill(node.process_details["pid"], signal.SIGTERM)
+
+    atexit.register(stop_them)
+    return started
 
 
 def nodes(context: LaunchContext) -> list[Node]:

@@ -11,9 +11,10 @@ from .settings import Settings
 if TYPE_CHECKING:
     from .assembler import Assembler
     from .plan import PartPlan, Plan
+    from .session.session import Session
 
-__all__ = ["Assembler", "InputError", "PartPlan", "Plan", "Settings"]
-_HOMES = {"Assembler": ".assembler", "PartPlan": ".plan", "Plan": ".plan"}
+__all__ = ["Assembler", "InputError", "PartPlan", "Plan", "Session", "Settings"]
+_HOMES = {"Assembler": ".assembler", "PartPlan": ".plan", "Plan": ".plan", "Session": ".session.session"}
 
 
 def __getattr__(name: str) -> Any:

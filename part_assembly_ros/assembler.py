@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from . import methods
 from .errors import InputError
 from .methods.auto import required_confidence
 from .methods.protocol import PoseEstimate, Proposal
+from .methods.reference.design import version_of
 from .plan import Plan
 from .planning.place import place
 from .planning.warm_up import compile_placement
@@ -31,6 +32,7 @@ class Assembler:
 
             device_of(self.settings.device)
         self.method = methods.create(self.settings.method, self.settings)
+        self.reference = version_of(self.settings.reference) if self.settings.reference else None
 
     def warm_up(self) -> None:
         """Load and compile now what the first plan would otherwise wait for."""
@@ -55,17 +57,20 @@ class Assembler:
         return replace(plan, seconds=time.perf_counter() - started)
 
     def plan(self, scene: Scene) -> Plan:
-        started, settings = time.perf_counter(), self.settings
-        if settings.anchor and settings.anchor not in scene.labels:
-            raise InputError(f"anchor is {settings.anchor}, but the parts are {', '.join(map(str, scene.labels))}")
-        proposal = self.propose(scene)
-        least = required_confidence(settings, proposal)
-        placed = place(scene, proposal, settings, least, [settings.anchor] if settings.anchor else [])
-        seconds = time.perf_counter() - started
-        return Plan(placed.parts, placed.order, proposal.method, seconds, proposal.notes, placed.warnings)
+        started = time.perf_counter()
+        return replace(self.place(scene, self.propose(scene)), seconds=time.perf_counter() - started)
+
+    def place(self, scene: Scene, proposal: Proposal, built: Sequence[int] = ()) -> Plan:
+        """Around the parts that are `built`, or else around the anchor."""
+        settings = self.settings
+        least, built = required_confidence(settings, proposal), built or [settings.anchor] * bool(settings.anchor)
+        placed = place(scene, proposal, settings, least, built)
+        return Plan(placed.parts, placed.order, proposal.method, 0.0, proposal.notes, placed.warnings)
 
     def propose(self, scene: Scene) -> Proposal:
-        """The method's seats for the parts that have a shape, and a reason for each of the others."""
+        """The method's estimates for the parts that have a shape, and a reason for each of the others."""
+        if (anchor := self.settings.anchor) and anchor not in scene.labels:
+            raise InputError(f"anchor is {anchor}, but the parts are {', '.join(map(str, scene.labels))}")
         usable = scene.usable()
         if len(usable) > 1 or (usable and self.settings.reference):
             proposal = self.method.propose(scene.only(usable))

@@ -136,6 +136,7 @@ class Plan:
     seconds: float
     notes: tuple[str, ...] = ()  # what the method wants the user to know
     warnings: tuple[str, ...] = ()  # doubts about the plan as a whole
+    number: int = 0  # counts the plans of a session
 
     @property
     def next_part(self) -> PartPlan | None:

@@ -78,7 +78,7 @@ def from_triangle(faces: np.ndarray, row: int, x: float, y: float, z: float) -> 
     aa, ab, bb = ax * ax + ay * ay + az * az, ax * bx + ay * by + az * bz, bx * bx + by * by + bz * bz
     pa, pb = ax * x + ay * y + az * z, bx * x + by * y + bz * z
     s, t, whole = bb * pa - ab * pb, aa * pb - ab * pa, aa * bb - ab * ab
-    if s >= 0 and t >= 0 and s + t < whole:
+    if s >= 0 and t >= 0 and s + t < whole and whole > 1e-10 * aa * bb:  # a sliver is as near as its edges
         s, t = s / whole, t / whole
     else:
         on_first, on_second = min(max(pa / aa, 0.0), 1.0), min(max(pb / bb, 0.0), 1.0)

@@ -11,6 +11,8 @@ from ..geometry.surface import Surface
 from ..plan import Basis
 from ..preparation.scene import Scene
 from ..product import Product
+from ..registration.assembly import Assembly
+from ..registration.tracking import Belief
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class PoseEstimate:
     smoothed: Surface | None = None  # the part where it was seen, rid of noise and with normals, if that is at hand
     basis: Basis = Basis.PRIOR
     slot: int | None = None  # the CAD part's row in the proposal's product
+    belief: Belief | None = None  # of a CAD part: the evidence so far, to which later frames add
 
     def refused(self, reason: str) -> PoseEstimate:
         """The same guess, to be shown and not acted on. A reason that it has already is kept."""
@@ -42,6 +45,7 @@ class Proposal:
     upright: bool = False  # the assembly frame's z is the finished object's up
     product: Product | None = None  # the CAD assembly, whose frame is the assembly's
     notes: tuple[str, ...] = ()  # for the user, one sentence each
+    assembly: Assembly | None = None  # the product, made ready for finding its parts in later frames
 
 
 class Method(Protocol):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,14 @@ from .work_surface import WorkSurface, lowest_level, plane_under
 DENSEST = 200_000  # points a part; more add nothing but time
 
 
+class Setup(TypedDict, total=False):
+    """The arguments of `Scene.of` that describe the robot's cell, and not the view."""
+
+    site: np.ndarray | None
+    z_is_up: bool
+    arm_base: ArrayLike
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """The cleaned parts by ascending label, and what else is known, all in one frame."""
@@ -32,7 +41,7 @@ class Scene:
     viewpoint: np.ndarray  # (3,) the origin of the frame in which the cloud came: a camera, if it is one view
     table: WorkSurface | None  # the plane on which the parts lie, if the background shows one
     surface: WorkSurface  # on which to build
-    arm_base: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) from which the setting `reach` counts
+    arm_base: np.ndarray  # (3,) from which the setting `reach` counts
     _completed: dict[Surface, Surface] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -43,6 +52,7 @@ class Scene:
         viewpoint: ArrayLike = (0, 0, 0),
         site: np.ndarray | None = None,
         z_is_up: bool = True,
+        arm_base: ArrayLike = (0, 0, 0),
     ) -> Scene:
         """From the arguments of `Assembler.assemble`."""
         masks = {label: Surface(points) for label, points in checked_parts(clouds).items()}
@@ -54,7 +64,8 @@ class Scene:
             surface = table or lowest_level(parts, z_is_up)
         else:
             surface = WorkSurface(np.array(site, dtype=float), table.thickness if table else 0.0, is_site=True)
-        return cls(tuple(masks), parts, tuple(masks.values()), rest, np.array(viewpoint, dtype=float), table, surface)
+        eye, base = np.array(viewpoint, dtype=float), np.array(arm_base, dtype=float)
+        return cls(tuple(masks), parts, tuple(masks.values()), rest, eye, table, surface, base)
 
     @property
     def up(self) -> np.ndarray:
@@ -88,6 +99,12 @@ class Scene:
     def usable(self) -> list[int]:
         """The parts that have a shape to speak of."""
         return [i for i, part in enumerate(self.parts) if len(part) >= FEWEST_POINTS and part.box.size[1] > 1e-6]
+
+    def with_parts(self, labels: tuple[int, ...], parts: tuple[Surface, ...]) -> Scene:
+        """The same surroundings and sensor, with parts of which all is known."""
+        scene = replace(self, labels=labels, parts=parts, _completed={part: part for part in parts})
+        scene.__dict__.update(noise=self.noise, view=self.view)
+        return scene
 
     def only(self, indices: list[int]) -> Scene:
         if len(indices) == len(self.parts):

@@ -79,6 +79,11 @@ class CandidateSearch:
             poses[fit.kind] = np.concatenate([poses.get(fit.kind, nearby[:0]), nearby])
         self.try_poses(poses)
 
+    def try_guesses(self, guesses: list[Fit]) -> None:
+        """Those of kinds that have about the right size."""
+        kinds, own = self._kinds_within(LEAST_SHOWN / 2), by_kind(guesses)
+        self.try_poses({k: np.array([fit.model_from_observed for fit in own[k]]) for k in own if k in kinds})
+
     def try_poses(self, poses: Poses) -> None:
         """Refine these initial poses, and keep those that come about as near as the best."""
         size = self.observation.size

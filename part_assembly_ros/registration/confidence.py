@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from ..geometry.mesh import distances
 from ..geometry.rigid import inverse, moved
+from .distance import share_beyond
 from .evidence import Evidence
 from .free_space import render
 from .precision import Precision, precision_of
@@ -19,6 +20,7 @@ NEGLIGIBLE = 9.0  # nats
 MOST_PLACES = 6  # that share the confidence; with so many it is low enough
 BORDER, BORDER_WIDTH = 0.97, 0.04  # tolerances: the pose's own error decides whether a rival so near makes it wrong
 CEILING = 0.995  # something may always be wrong that no rival shows
+RESOLVED, AREA_SAMPLES = 2.0, 3000  # point spacings: the least feature that a cloud shows; samples that measure one
 IN_VIEW = 0.1  # share of a feature's samples
 
 
@@ -30,6 +32,7 @@ class Verdict:
     share: float  # of the likelihood, among the places that differ by more than the tolerance
     rival: Hypothesis | None  # the likeliest other place
     sigma: float  # of the residuals
+    unresolved: float = 0.0  # the size of the features that are left out, because the cloud is too sparse to show them
 
     @property
     def confidence(self) -> float:
@@ -42,13 +45,48 @@ def verdict_on(catalogue: Catalogue, found: Recognition, chosen: Hypothesis, riv
     seen, model, evidence = found.observation, catalogue.models[chosen.kind], found.evidence
     if chosen is not found.hypotheses[0]:
         evidence = Evidence(seen, model, polish(catalogue, seen, chosen, evidence.sigma).model_from_observed)
-    share, rival = share_of(catalogue, chosen, rivals)
-    return Verdict(chosen.kind, precision_of(evidence), found.fit.support, share, rival, evidence.sigma)
+    return weighed(catalogue, evidence, precision_of(evidence), found.fit.support, chosen, rivals)
+
+
+def weighed(
+    catalogue: Catalogue,
+    evidence: Evidence,
+    precision: Precision,
+    support: float,
+    chosen: Hypothesis,
+    rivals: Sequence[Hypothesis],
+) -> Verdict:
+    """Under the default tolerance, rivals do not count that differ by less than the cloud can resolve."""
+    model, finest = evidence.model, RESOLVED * max(evidence.observation.spacing, evidence.model.spacing)
+    close = [rival for rival in rivals if rival.lead < NEGLIGIBLE]
+    share, rival = share_of(catalogue, chosen, close)
+    if model.is_strict or (finest < model.resolution and not model.spacing) or share > CEILING:
+        return Verdict(chosen.kind, precision, support, share, rival, evidence.sigma)
+    finest = max(finest, model.resolution)
+    resolved, rival = share_of(catalogue, chosen, [one for one in close if differs(catalogue, chosen, one, finest)])
+    return Verdict(chosen.kind, precision, support, resolved, rival, evidence.sigma, finest * (resolved > share + 0.01))
+
+
+def is_alike(catalogue: Catalogue, one: Hypothesis, two: Hypothesis) -> bool:
+    """Whether either is right if the other is. The gaps between the points of a scanned model are no difference."""
+    if spacing := (model := catalogue.models[one.kind]).spacing:
+        return not differs(catalogue, one, two, max(model.resolution, spacing))
+    return bool(gaps_from(catalogue, one, [two], 1.01 * ALIKE)[0] < 1.005 * ALIKE)
+
+
+def differs(catalogue: Catalogue, one: Hypothesis, two: Hypothesis, size: float) -> bool:
+    """Whether the two surfaces are this far apart, over the area of a square of this size."""
+    for own, other in (one, two), (two, one):
+        model, index = catalogue.models[own.kind], catalogue.models[other.kind].distance_index
+        other_from_own = other.model_from_observed @ inverse(own.model_from_observed)
+        if share_beyond(index, model.outside.points[:AREA_SAMPLES], other_from_own, size) * model.area > size**2:
+            return True
+    return False
 
 
 def share_of(catalogue: Catalogue, chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> tuple[float, Hypothesis | None]:
     """Each place that differs from the chosen one takes its share, once. Also the first of those."""
-    left = [rival for rival in rivals if rival.lead < NEGLIGIBLE]
+    left = list(rivals)
     leads = np.array([rival.lead for rival in left])
     odds = np.exp(-np.maximum(leads - TIE, np.minimum(leads, 0)))
     gaps = gaps_from(catalogue, chosen, left)

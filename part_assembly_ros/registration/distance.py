@@ -69,6 +69,16 @@ def mean_misses(model: DistanceIndex, points: np.ndarray, motions: np.ndarray, r
 
 
 @kernel
+def share_beyond(model: DistanceIndex, points: np.ndarray, motion: np.ndarray, reach: float) -> float:
+    """Of the moved points, that are farther off than `reach`."""
+    count, stack = 0, np.empty(DEEPEST, np.int64)
+    for i in range(len(points)):
+        x, y, z = move_xyz(motion, points[i, 0], points[i, 1], points[i, 2])
+        count += distance_to(model, x, y, z, 0.0, 0.9 * reach, reach, stack) >= reach
+    return count / len(points)
+
+
+@kernel
 def _nearest_faces(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
     faces, stack = np.empty(len(points), np.int64), np.empty(DEEPEST, np.int64)
     for i in range(len(points)):

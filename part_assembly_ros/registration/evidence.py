@@ -18,6 +18,7 @@ from .observation import Observation
 DISMISSED = 14.0  # nats behind, from which a rival is looked at no further
 DIFFERENT = 0.05, 0.15  # tolerances by which two surfaces differ at a point, for it to count; the noise decides
 SMALL_FEATURE = 20  # points: however few differ, they share their error with so many
+PATCH = 30  # points of a scanned model that share an error
 MAD_TO_SIGMA = 1.4826
 UNSEEN_NOISE = 2.5  # times what small patches show: noise that neighbours share is not seen there
 ALWAYS_PLAUSIBLE = 0.25  # tolerances: a standard deviation so small needs no sensor to explain it
@@ -52,6 +53,8 @@ class Evidence:
         shared = block_correlation((local - misses)[inliers], misses[inliers], model.form_error)
         self.correlation = 1 + max(shared - 1, 0) * len(observation.dense) / len(local)
         self.reach = self.sigma * min(OUTLIER * self.correlation**0.25, MOST_OUTLIER)
+        if model.spacing:  # its own errors are the same for all the points on a patch of it
+            self.correlation = max(self.correlation, PATCH * max(1.0, (model.spacing / observation.spacing) ** 2))
         self.weight = 1 / (2 * self.sigma**2 * self.correlation)
         self.margin = depth_margin(model, self.sigma)
         faintest = float(np.clip(0.6 * self.sigma, *np.multiply(DIFFERENT, model.tolerance)))
@@ -97,7 +100,7 @@ class Evidence:
         order = order[leads[order] < 2 * DISMISSED + excused]
         found, counts = _squared_leads(*self._points, model.distance_index, poses[order], least, enough, THOROUGH)
         # A feature that is smaller than the reach of the correlation has its error to itself.
-        sharing = np.minimum(np.maximum(counts, SMALL_FEATURE), self.correlation)
+        sharing = np.minimum(np.maximum(counts, np.inf if model.spacing else SMALL_FEATURE), self.correlation)
         leads[order[: len(found)]] = found / (2 * self.sigma**2 * sharing)
         close = np.flatnonzero(leads < DISMISSED + excused)
         if len(close) and (self.observation.camera or self.observation.table):

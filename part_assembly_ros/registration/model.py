@@ -39,6 +39,8 @@ SURFEL = 1.7  # spacings from a scanned point to the corners of the triangle tha
 class Model:
     """Everything is in the frame of the part's box, where bounding volumes are tight and symmetries are rotations."""
 
+    spacing = 0.0  # of the points that it was made from, if it has no drawing
+
     def __init__(self, triangles: np.ndarray, tolerance: float = 0.0, samples: int = 0) -> None:
         """From (T, 3, 3) corners in any frame, the source frame. Arguments that are 0 follow from the size."""
         triangles = one_sided(triangles)
@@ -48,6 +50,7 @@ class Model:
         self.source_from_model = motion_of(axes, axes @ (local.min(0) + local.max(0)) / 2)
         self.sides = np.ptp(local, axis=0)
         self.mesh: Mesh = mesh_of(moved(inverse(self.source_from_model), triangles))
+        self.is_strict = bool(tolerance)  # the user has asked for this tolerance, whatever a cloud can show
         self.tolerance = tolerance or max(LEAST_TOLERANCE, TOLERANCE_SHARE * self.size)
         self.form_error = FORM_ERROR * min(self.tolerance, max(LEAST_TOLERANCE, TOLERANCE_SHARE * self.size))
         self.scan_error = SCAN_ERROR * self.size * is_scan(triangles)
@@ -75,6 +78,13 @@ class Model:
         points, faces = sample_triangles(triangles, self.samples)
         surface = self._exposed(points, triangles[faces])
         surface.box = Box(np.eye(4), self.sides)
+        return surface
+
+    def posed(self, world_from_model: np.ndarray, count: int) -> Surface:
+        """So many of those samples, with the part's box."""
+        points, normals = self.outside.points[:count], self.outside.normals[:count]
+        surface = Surface(moved(world_from_model, points), normals @ world_from_model[:3, :3].T)
+        surface.box = self.outside.box.moved(world_from_model)
         return surface
 
     @cached_property
@@ -171,9 +181,12 @@ class ScannedModel(Model):
         across /= np.linalg.norm(across, axis=1, keepdims=True)
         angles = np.arange(3)[:, None] * 2 * np.pi / 3
         spokes = np.cos(angles) * across[:, None] + np.sin(angles) * np.cross(normals, across)[:, None]
-        self.mesh = mesh_of(self.outside.points[:, None] + radius * spokes)
-        self.tolerance, self.form_error = max(tolerance, radius), float(np.hypot(noise, 0.15 * radius))
-        self.scan_error = 0.0
+        surfels = self.outside.points[:, None] + radius * spokes
+        clipped = surfels.clip(-self.sides / 2, self.sides / 2)  # so that none juts out over an edge
+        self.mesh = mesh_of(np.where((areas(clipped) > 1e-6 * radius**2)[:, None, None], clipped, surfels))
+        self.form_error = float(np.hypot(noise, 0.12 * radius))
+        self.tolerance = self.scan_error = max(tolerance, 3 * self.form_error)
+        self.is_strict, self.spacing = False, scan.spacing
         self.mesh_area, self.samples = len(scan) * scan.spacing**2, len(scan)
         self.landmarks, self.symmetries = self.outside.points[:LANDMARKS], np.eye(4)[None]
 

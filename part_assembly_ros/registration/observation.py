@@ -54,6 +54,7 @@ class Observation:
     share: float = 1.0  # of the mask's points, that `dense` holds
     camera: Camera | None = None  # None for a scan from all sides
     table: WorkSurface | None = None
+    is_partial: bool = False  # some of the part is known to be left out, so what is absent is no evidence
 
     @property
     def points(self) -> np.ndarray:
@@ -62,6 +63,11 @@ class Observation:
     @property
     def size(self) -> float:
         return float(np.linalg.norm(self.surface.box.size))
+
+    @property
+    def spacing(self) -> float:
+        """Of all the mask's points."""
+        return self.surface.spacing * float(np.sqrt(self.share * len(self.surface) / len(self.dense)))
 
     @property
     def eye(self) -> np.ndarray | None:

@@ -97,13 +97,20 @@ def rivals_of(catalogue: Catalogue, evidence: Evidence, kind: int) -> list[Hypot
 
 
 def compare(catalogue: Catalogue, evidence: Evidence, rivals: list[Hypothesis]) -> list[Hypothesis]:
-    """Those that are not dismissed, the likeliest first. Nor is a twin that could stand in for the part."""
-    observation, model, kept = evidence.observation, evidence.model, []
+    """Those that are not dismissed, the likeliest first."""
+    kept = [rival for rival in scored(catalogue, evidence, rivals) if rival.lead < DISMISSED]
+    return sorted(kept, key=lambda rival: rival.lead)
+
+
+def scored(catalogue: Catalogue, evidence: Evidence, rivals: list[Hypothesis]) -> list[Hypothesis]:
+    """Each with its lead in this observation. A twin that could stand in for the part is never dismissed."""
+    observation, model, found = evidence.observation, evidence.model, list(rivals)
     for kind in sorted({rival.kind for rival in rivals}):
-        other, poses = catalogue.models[kind], np.array([r.model_from_observed for r in rivals if r.kind == kind])
+        rows = [row for row, rival in enumerate(rivals) if rival.kind == kind]
+        other, poses = catalogue.models[kind], np.array([rivals[row].model_from_observed for row in rows])
         poses, leads = with_leads(evidence, other, poses)
         close = np.argsort(leads)[: np.count_nonzero(leads < DISMISSED)]
-        if len(close) and not (observation.camera and observation.camera.sees_around):
+        if len(close) and not observation.is_partial and not (observation.camera and observation.camera.sees_around):
             some = close[:MOST_SEARCHED]
             both = [(other, poses[some]), (model, evidence.pose[None])]
             theirs, own = (absence_cost(observation, *pair, evidence.sigma) for pair in both)
@@ -113,8 +120,9 @@ def compare(catalogue: Catalogue, evidence: Evidence, rivals: list[Hypothesis]) 
             gaps = surface_gaps(model, other, poses @ inverse(evidence.pose), NEARLY_SAME, 1.02 * NEARLY_SAME)
             alike = (gaps < 1.01 * NEARLY_SAME) & (leads > 0)
             leads[alike] = STAND_IN * np.tanh(leads[alike] / STAND_IN)
-        kept += [Hypothesis(kind, pose, float(lead)) for pose, lead in zip(poses, leads) if lead < DISMISSED]
-    return sorted(kept, key=lambda rival: rival.lead)
+        for row, pose, lead in zip(rows, poses, leads.tolist(), strict=True):
+            found[row] = Hypothesis(kind, pose, lead)
+    return found
 
 
 def with_leads(evidence: Evidence, model: Model, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry.rigid import CUBE_ROTATIONS, carrying, inverse, moved
+from ..geometry.rigid import CUBE_ROTATIONS, carrying, inverse, motion_of, moved
 from .correspondences import MeshTarget
 from .distance import farthest, mean_misses
 from .icp import register
@@ -74,6 +74,16 @@ class Catalogue:
             motions = near_symmetries(model)
             self._symmetries[kind] = Rivals(kind, motions, is_distinct(model, model, motions))
         return self._symmetries[kind]
+
+
+class ScannedCatalogue(Catalogue):
+    """One part that has no drawing. A scan is too rough to show more near symmetries than its box has."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__([model])
+        fitting = (np.abs(np.abs(CUBE_ROTATIONS) @ model.sides - model.sides) < TWIN_SIDES * model.size).all(1)
+        flips = motion_of(CUBE_ROTATIONS[fitting & (np.trace(CUBE_ROTATIONS, axis1=1, axis2=2) < 3)])
+        self._rivals[0] = [Rivals(0, flips, np.ones(len(flips), bool))]
 
 
 def surface_gaps(

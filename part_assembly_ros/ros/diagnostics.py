@@ -16,21 +16,22 @@ class Health:
     activity: str = "warming up"  # empty while idle
     refusal: str = ""  # why the last cloud or request could not be used
     progress: Progress | None = None
+    remark: str = ""  # why the last cloud or request left the plan as it was
 
     def status(self, name: str, method: str, cloud_age: float | None) -> DiagnosticStatus:
         plan = self.progress.shown if self.progress else None
         if self.refusal:
             level, message = DiagnosticStatus.ERROR, self.refusal
         elif plan:
-            level = DiagnosticStatus.WARN if plan.doubts else DiagnosticStatus.OK
-            message = "; ".join([summary(plan), *plan.doubts, *plan.notes])
+            level = DiagnosticStatus.WARN if plan.doubts or self.remark else DiagnosticStatus.OK
+            message = "; ".join(filter(None, [self.remark, summary(plan), *plan.doubts, *plan.notes]))
         else:
             waiting = "waiting for a cloud" if cloud_age is None else "a cloud has come, and there is no plan yet"
             level, message = DiagnosticStatus.OK, self.activity or waiting
         values = key_values(
             activity=self.activity or "idle",
             method=plan.method if plan else method,
-            plan=self.progress.number if self.progress else 0,
+            plan=plan.number if plan else 0,
             solve_seconds=f"{plan.seconds:.3f}" if plan else "",
             cloud_age_seconds="" if cloud_age is None else f"{cloud_age:.1f}",
             ignored_masks=", ".join(str(stray.label) for stray in self.progress.strays) if self.progress else "",

@@ -18,6 +18,7 @@ from .poses import matrix_of
 PATIENCE = 2.0  # seconds that a transform may be late
 DISCOVERY = 1.0  # seconds after the start by which the static transforms have arrived
 HISTORY = 120  # seconds: a cloud may wait for the first compilation, and still needs the transform at its stamp
+JUMP_BACK = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-0.5), on_clock_change=False)
 
 
 class Tree(Buffer):
@@ -44,8 +45,7 @@ class Frames:
     def __init__(self, node: Node) -> None:
         self.buffer, self.started = Tree(), time.monotonic()
         self.listener = TransformListener(self.buffer, node)
-        back = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-0.5), on_clock_change=False)
-        self.jump = node.get_clock().create_jump_callback(back, post_callback=lambda _: self.buffer.clear())
+        self.jump = node.get_clock().create_jump_callback(JUMP_BACK, post_callback=lambda _: self.buffer.clear())
 
     def root_of(self, frame: str) -> str:
         """A frame that TF does not know is its own root."""

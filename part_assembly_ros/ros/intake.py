@@ -1,8 +1,8 @@
-"""From a serialised cloud to a prepared scene in the output frame."""
+"""From a serialised cloud to the arguments of `Session.see`, in the output frame."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from rclpy.serialization import deserialize_message
@@ -12,23 +12,21 @@ from std_msgs.msg import Header
 
 from ..errors import InputError
 from ..geometry.rigid import moved
-from ..preparation.scene import Scene
+from ..preparation.scene import Setup
 from ..settings import Settings
 from .clouds import read_cloud
 from .frames import Frames
 
 
 @dataclass(frozen=True, eq=False)
-class StampedScene:
+class Intake:
     header: Header  # the output frame, and the cloud's stamp
-    scene: Scene
-
-    @property
-    def stamp(self) -> int:
-        return Time.from_msg(self.header.stamp).nanoseconds
+    stamp: int  # nanoseconds
+    view: tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]  # the parts, the background and the viewpoint
+    setup: Setup
 
 
-def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "") -> StampedScene:
+def take_in(data: bytes, settings: Settings, frames: Frames, held_frame: str = "") -> Intake:
     """`held_frame` is that of a plan that is under way, which keeps it."""
     message = deserialize_message(data, PointCloud2)
     source, stamp = message.header.frame_id.lstrip("/"), Time.from_msg(message.header.stamp).nanoseconds
@@ -43,9 +41,8 @@ def observe(data: bytes, settings: Settings, frames: Frames, held_frame: str = "
         return points if output == source else moved(output_from_cloud, points)
 
     parts = {label: in_output(points) for label, points in cloud.parts.items()}
-    scene = Scene.of(
-        parts, in_output(cloud.background), in_output(cloud.viewpoint[None])[0], site, "optical" not in output
-    )
+    setup = Setup(site=site, z_is_up="optical" not in output)
     if settings.reach and settings.reach_frame:
-        scene = replace(scene, arm_base=frames.lookup(output, settings.reach_frame.lstrip("/"), stamp)[:3, 3])
-    return StampedScene(Header(frame_id=output, stamp=message.header.stamp), scene)
+        setup["arm_base"] = frames.lookup(output, settings.reach_frame.lstrip("/"), stamp)[:3, 3]
+    view = parts, in_output(cloud.background), in_output(cloud.viewpoint[None])[0]
+    return Intake(Header(frame_id=output, stamp=message.header.stamp), stamp, view, setup)

@@ -47,13 +47,13 @@ def outputs(progress: Progress | None, header: Header) -> dict[str, Any]:
     parts = list(plan.parts.values())
 
     def last_seen(part: PartPlan) -> Header:
-        return Header(frame_id=header.frame_id, stamp=Time(nanoseconds=progress.stamps[part.label]).to_msg())
+        return Header(frame_id=header.frame_id, stamp=Time(nanoseconds=progress.tracks[part.label].stamp).to_msg())
 
     observed = [detection(part, part.observed, last_seen(part), part.covariance) for part in parts]
     targets = [detection(plan.parts[label], plan.parts[label].target, header) for label in plan.order]
     step = plan.next_part
     path = [PoseStamped(header=header, pose=pose_of(pose)) for pose in step.path] if step else []
-    in_view = step and progress.state(step) == "pending"
+    in_view = step and step.state == "pending"
     grasps = [step.observed @ grasp.pose for grasp in step.grasps if grasp.works_now] if step and in_view else []
     return {
         "cloud": assembled(parts, header),
@@ -85,9 +85,9 @@ def key_values(**values: object) -> list[KeyValue]:
 
 
 def state(part: PartPlan, progress: Progress) -> DiagnosticStatus:
-    name = progress.state(part)
+    name = part.state
     values = key_values(
-        plan=progress.number,
+        plan=progress.plan.number,
         step=progress.plan.order.index(part.label) + 1 if part.placed else 0,
         second_hand=bool(part.second_hand),
         flip=bool(part.flip),
@@ -96,7 +96,7 @@ def state(part: PartPlan, progress: Progress) -> DiagnosticStatus:
         pitch=f"{part.pitch:.6f}",
         regrasp=part.regrasp,
         openings=" ".join(f"{grasp.opening:.4f}" for grasp in part.grasps if grasp.works_now),
-        visible=part.label not in progress.hidden,
+        visible=progress.tracks[part.label].seen,
         reason=part.reason,
     )
     level = DiagnosticStatus.OK if name in ("pending", "done") else DiagnosticStatus.WARN

@@ -2,182 +2,165 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..geometry.rigid import inverse, moved
+from ..geometry.rigid import inverse
 from ..geometry.surface import Surface
 from ..plan import PartPlan, Plan
-from ..preparation.noise import noise_sigma
 from ..preparation.scene import Scene
-from .locating import FITS, Fix, Observation, Shape
+from ..preparation.views import View
+from ..registration.assembly import Assembly
+from .arrival import is_empty, is_filled
+from .association import Association
+from .masks import Mask
+from .stillness import KeyFrame
+from .track import Track
 
-# Shares of the assembly's diagonal, by which a part's farthest point is off its target, beyond the scan's own doubt.
-ARRIVED = 0.012
-BUMPED = 0.018  # more than ARRIVED, so that noise cannot take a part back and forth between the two
-
-SHOWING = 0.02  # of a fused mask's points, from which a part counts as seen in it
-
-
-class Shapes:
-    """The planned parts by label. They are worked out when a later cloud needs them, so the plan does not wait."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.clouds = {label: part.points for label, part in plan.parts.items()}
-
-    @cached_property
-    def by_label(self) -> dict[int, Shape]:
-        noise = noise_sigma([Surface(points) for points in self.clouds.values()])
-        return {label: Shape(points, noise) for label, points in self.clouds.items()}
-
-    def __getitem__(self, label: int) -> Shape:
-        return self.by_label[label]
+RECHECK = 8  # frames
+NO_PATH = np.empty((0, 4, 4))
 
 
 @dataclass(frozen=True, eq=False)
 class Progress:
-    """Each part of `plan` has its target as first planned, and its `observed` and `motion` as last seen."""
+    """Each track has its own step. The plan's parts are those that it was made for."""
 
     plan: Plan
-    number: int
-    stamps: dict[int, int]  # nanoseconds: when each part was last seen
-    targets: dict[int, np.ndarray]  # of the placed parts
-    shapes: Shapes
-    diagonal: float
-    hidden: frozenset[int] = frozenset()
-    begun: bool = False  # some part has moved since the plan was made
+    tracks: dict[int, Track]
+    assembly: Assembly | None
+    key_frames: dict[int, KeyFrame] = field(default_factory=dict)  # by the labels of the last cloud
+    strays: tuple[Mask, ...] = ()  # masks of the last cloud that are none of the parts
+    filled: dict[int, str] = field(default_factory=dict)  # parts whose slots are not free, and by what
     withdrawn: str = ""  # why the targets no longer hold
-    strays: list[Observation] = field(default_factory=list)  # masks of the last cloud that are none of the parts
+    unacknowledged: int | None = None  # a part that was seen to arrive before the robot said so
+    still_frames: int = 0  # since the last one that was worked out
 
-    @classmethod
-    def of(cls, plan: Plan, number: int, stamp: int) -> Progress:
-        targets = {label: plan.parts[label].target for label in plan.order}
-        points = np.vstack(
-            [moved(part.target, part.points) for part in plan.parts.values() if part.placed or not targets]
-        )
-        diagonal = float(np.linalg.norm([np.ptp(axis) for axis in points.T]))
-        return cls(plan, number, dict.fromkeys(plan.parts, stamp), targets, Shapes(plan), diagonal)
-
-    @property
+    @cached_property
     def shown(self) -> Plan:
         """The plan as it may be acted on."""
-        if not self.withdrawn:
-            return self.plan
-        still = {
-            "motion": np.eye(4),
-            "path": np.empty((0, 4, 4)),
-            "placed": False,
-            "done": False,
-            "reason": self.withdrawn,
-        }
-        parts = {label: replace(part, **still) if part.placed else part for label, part in self.plan.parts.items()}  # type: ignore[arg-type]
-        return replace(self.plan, parts=parts, order=[])
+        parts = {label: self.tracks[label].shown() for label in sorted(self.tracks)}
+        for label, part in parts.items():
+            if self.withdrawn and part.placed:
+                parts[label] = unplaced(part, self.withdrawn)
+            elif label in self.filled:
+                parts[label] = replace(part, path=NO_PATH, flip=False, reason=self.filled[label])
+        return replace(self.plan, parts=parts, order=[] if self.withdrawn else self.plan.order)
 
     @property
     def built(self) -> list[int]:
-        return [label for label in self.plan.order if self.plan.parts[label].done]
+        """In the plan's order, and then those that it does not have."""
+        labels = dict.fromkeys([*self.plan.order, *self.tracks])
+        return [label for label in labels if self.tracks[label].done]
 
-    def state(self, part: PartPlan) -> str:
-        return "hidden" if part.label in self.hidden and part.state in ("pending", "blocked") else part.state
+    @property
+    def begun(self) -> bool:
+        """Whether some part has moved since the plan was made, or is built in."""
+        return any(track.displaced for track in self.tracks.values())
 
-    def after(self, scene: Scene, stamp: int) -> Progress:
+    @property
+    def current(self) -> int | None:
+        """The part whose step it is."""
+        return next((label for label in self.shown.order if not self.tracks[label].done), None)
+
+    @property
+    def world_from_assembly(self) -> np.ndarray | None:
+        """Of a CAD assembly."""
+        if not (self.assembly and self.plan.order):
+            return None
+        step = self.tracks[self.plan.order[0]].step
+        assert step.slot is not None
+        return step.target @ inverse(self.assembly.product.parts[step.slot].assembly_from_cad)
+
+    def unchanged(self, masks: Mapping[int, np.ndarray], viewpoint: np.ndarray) -> dict[int, KeyFrame]:
+        """The key frames that these masks repeat, by the masks' labels."""
+        left, found = dict(self.key_frames), {}
+        for label, points in masks.items():
+            nearest_first = sorted(left, key=lambda old: (old != label, abs(len(left[old].points) - len(points))))
+            if (old := next((old for old in nearest_first if left[old].shows(points, viewpoint)), None)) is not None:
+                found[label] = left.pop(old)
+        return found
+
+    def restamped(self, stamp: int, key_frames: dict[int, KeyFrame]) -> Progress:
+        """After a cloud in which nothing has changed."""
+        tracks = {label: replace(one, stamp=stamp) if one.seen else one for label, one in self.tracks.items()}
+        return replace(self, tracks=tracks, key_frames=key_frames, still_frames=self.still_frames + 1)
+
+    def is_repeated(self, masks: int, unchanged: int) -> bool:
+        """Whether a cloud needs no closer look. A slot that was only vouched for may have come into view, empty."""
+        unconfirmed = self.still_frames % RECHECK == 0 and any(track.vouched for track in self.tracks.values())
+        return masks == unchanged == len(self.key_frames) and not unconfirmed
+
+    def after(self, scene: Scene, stamp: int, unchanged: dict[int, KeyFrame], seed: int) -> Progress:
         """Brought up to date with a new cloud, whose labels need not be the plan's."""
-        noise = scene.noise
-        fixes, strays = self.recognise(
-            [Observation(label, part, noise) for label, part in zip(scene.labels, scene.parts)]
-        )
-        parts, withdrawn, begun = dict(self.plan.parts), self.withdrawn, self.begun
-        for label, fix in fixes.items():
-            part, shape = parts[label], self.shapes[label]
-            if fix.pose is part.observed:
-                continue
-            begun |= shape.distance(fix.pose, part.observed) > ARRIVED * self.diagonal
-            moved_back = part.observed @ inverse(fix.pose)
-            parts[label] = replace(part, observed=fix.pose, guess=part.guess @ moved_back)
-            if part.placed:
-                off = shape.distance(fix.pose, self.targets[label])
-                beyond_doubt = off - shape.slack_at(noise)
-                if part.done and beyond_doubt > BUMPED * self.diagonal and not withdrawn:
-                    withdrawn = (
-                        f"the assembly was bumped: part {label} is {1000 * off:.0f} mm off; call assemble to resume"
-                    )
-                done = part.done or (beyond_doubt < ARRIVED * self.diagonal and not withdrawn)
-                parts[label] = replace(parts[label], motion=self.targets[label] @ inverse(fix.pose), done=done)
+        found = Association(scene, stamp, self.tracks, self.assembly, self.world_from_assembly, seed)
+        for label, key_frame in unchanged.items():
+            found.keep(label, key_frame.parts)
+        one_view, ignored = scene.view is View.CAMERA, {label for label, old in unchanged.items() if not old.parts}
+        usable = [row for row in scene.usable() if scene.labels[row] in ignored or scene.labels[row] not in unchanged]
+        masks = [Mask(scene, scene.labels[row], scene.parts[row], one_view) for row in usable]
+        strays = found.run([mask for mask in masks if mask.label not in ignored], one_view)
+        strays += [mask for mask in masks if mask.label in ignored]
+        order = self.plan.order
+        for first, second in found.swaps:
+            order = [{first: second, second: first}.get(label, label) for label in order]
+        arrivals = [label for label in order if found.tracks[label].done and not self.tracks[label].done]
         return replace(
             self,
-            plan=replace(self.plan, parts=parts),
-            stamps=self.stamps | dict.fromkeys(fixes, stamp),
-            hidden=frozenset(parts.keys() - fixes.keys()),
-            begun=begun,
-            withdrawn=withdrawn,
-            strays=strays,
+            plan=replace(self.plan, order=order),
+            tracks=found.tracks,
+            key_frames=key_frames_of(scene, found.shown, unchanged),
+            strays=tuple(strays),
+            filled=self.filled_slots(found.tracks, strays),
+            withdrawn=self.withdrawn or self.bump(found.tracks),
+            still_frames=1,
+            unacknowledged=arrivals[-1] if arrivals else self.unacknowledged,
         )
 
-    def recognise(self, observations: list[Observation]) -> tuple[dict[int, Fix], list[Observation]]:
-        """Parts that have stayed are found first, then those at their targets, then those that are anywhere else."""
-        fixes: dict[int, Fix] = {}
-        parts = self.plan.parts
+    def vouched_for(self, label: int) -> Progress:
+        tracks = self.tracks | {label: replace(self.tracks[label], done=True, vouched=True, displaced=True)}
+        key_frames = {mask: one for mask, one in self.key_frames.items() if one.parts and label not in one.parts}
+        return replace(self, tracks=tracks, key_frames=key_frames, unacknowledged=None, still_frames=0)
 
-        def stayed(label: int, observation: Observation) -> Fix | None:
-            return self.shapes[label].near(observation, parts[label].observed)
+    def bump(self, tracks: dict[int, Track]) -> str:
+        """One part that is off has slipped, and can be put back. If none is in its place, the assembly has moved."""
+        built = [tracks[label] for label, track in self.tracks.items() if track.done and not track.vouched]
+        if any(track.done and track.seen for track in built):
+            return ""
+        for track in (track for track in built if track.seen and track.step.placed):
+            seen, planned = (track.step.box.moved(pose).corners for pose in (track.observed, track.step.target))
+            off = 1000 * np.linalg.norm(seen - planned, axis=1).max()
+            return f"the assembly was bumped: part {track.step.label} is {off:.0f} mm off; call assemble to resume"
+        return ""
 
-        def arrived(label: int, observation: Observation) -> Fix | None:
-            return self.shapes[label].near(observation, self.targets[label]) if label in self.targets else None
-
-        def wandered(label: int, observation: Observation) -> Fix | None:
-            return self.shapes[label].anywhere(observation, parts[label].observed)
-
-        def likeliest(observation: Observation) -> list[int]:
-            """Among like parts: the one with the mask's label, else one that is not yet built in, else the nearest."""
-            centre, unseen = observation.points.mean(0), [label for label in parts if label not in fixes]
-            away = {
-                label: np.linalg.norm(moved(parts[label].observed, parts[label].box.centre[None]) - centre)
-                for label in unseen
-            }
-            in_reach = {label: away[label] < 0.5 * self.shapes[label].length for label in unseen}
-            return sorted(unseen, key=lambda n: (n != observation.label, parts[n].done and not in_reach[n], away[n]))
-
-        for test in stayed, arrived, wandered:
-            unexplained = []
-            for observation in sorted(observations, key=lambda observation: -len(observation.cloud)):
-                label, fix = next(
-                    ((n, fix) for n in likeliest(observation) if (fix := test(n, observation))), (0, None)
-                )
-                if fix:
-                    fixes[label] = fix
-                elif test is arrived and (beneath := self.under(observation, fixes)):
-                    fixes |= beneath
-                else:
-                    unexplained.append(observation)
-            observations = unexplained
-        return self.with_fused(fixes, observations)
-
-    def with_fused(self, fixes: dict[int, Fix], strays: list[Observation]) -> tuple[dict[int, Fix], list[Observation]]:
-        """Look for the built parts as one body, as a segmenter may well see them."""
-        poses = {label: self.plan.parts[label].observed for label in self.built}
-        if len(poses) < 2 or not strays or poses.keys() & fixes.keys():
-            return fixes, strays
-        clouds = [moved(pose, self.plan.parts[label].points) for label, pose in poses.items()]
-        spacing = max(self.shapes[label].surface.spacing for label in poses)
-        even = [
-            cloud[: round(len(cloud) * (self.shapes[n].surface.spacing / spacing) ** 2) + 1]
-            for n, cloud in zip(poses, clouds)
-        ]
-        whole = Shape(np.vstack(even), self.shapes[self.built[0]].noise)
-        for stray in strays:
-            if fix := whole.anywhere(stray, np.eye(4)):
-                found = {label: Fix(fix.pose @ pose, fix.share) for label, pose in poses.items()}
-                return fixes | found, [other for other in strays if other is not stray]
-        return fixes, strays
-
-    def under(self, observation: Observation, fixes: dict[int, Fix]) -> dict[int, Fix]:
-        """The parts that explain a mask: a found one that shows in pieces, or built ones whose masks have fused."""
-        known = {label: Fix(self.plan.parts[label].observed, 1.0) for label in self.built} | fixes
-        borne = {
-            label: self.shapes[label].bears(observation, inverse(fix.pose)[None])[0] for label, fix in known.items()
+    def filled_slots(self, tracks: dict[int, Track], strays: list[Mask]) -> dict[int, str]:
+        """The plan has allowed for the parts that have not moved since it was made."""
+        things: dict[str, tuple[int | None, np.ndarray]] = {f"mask {one.label}": (None, one.sample) for one in strays}
+        for label, track in tracks.items():
+            if track.seen and track.displaced and not track.done:
+                things[f"part {label}"] = label, track.surface(500).points
+        return {
+            label: f"{name} is in its place"
+            for label, track in tracks.items()
+            for name, (other, points) in things.items()
+            if track.step.placed and not track.done and other != label and is_filled(track.slot(self.assembly), points)
         }
-        if not borne or np.any(list(borne.values()), axis=0).mean() < FITS:
-            return {}
-        return {label: known[label] for label, points in borne.items() if points.mean() > SHOWING}
+
+    def out_of_view(self, scene: Scene) -> list[int]:
+        """The placed parts that were not found, and that the camera does not show to have gone."""
+        unseen = [self.tracks[label] for label in self.plan.order if not self.tracks[label].seen]
+        return [one.step.label for one in unseen if scene.view is not View.CAMERA or not is_empty(scene, one.place)]
+
+
+def key_frames_of(scene: Scene, parts: Mapping[int, set[int]], unchanged: dict[int, KeyFrame]) -> dict[int, KeyFrame]:
+    def key_frame(label: int, mask: Surface) -> KeyFrame:
+        return KeyFrame.of(scene, mask, frozenset(parts.get(label, ())), scene.view is View.CAMERA)
+
+    masks = zip(scene.labels, scene.masks, strict=True)
+    return {label: unchanged.get(label) or key_frame(label, mask) for label, mask in masks}
+
+
+def unplaced(part: PartPlan, reason: str) -> PartPlan:
+    return replace(part, motion=np.eye(4), path=NO_PATH, placed=False, done=False, reason=reason)

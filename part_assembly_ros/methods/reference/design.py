@@ -13,6 +13,7 @@ from ...io.node import Node
 from ...io.paths import resolve
 
 MOST_SLOTS = 2000
+LINKED = {".gltf": ["*.bin"], ".step": ["*.step"], ".stp": ["*.stp"]}  # files beside one that it may refer to
 SHAPE_POINTS = 24_000  # of one shape: a spacing of about 1% of its diagonal
 
 
@@ -20,6 +21,16 @@ SHAPE_POINTS = 24_000  # of one shape: a spacing of about 1% of its diagonal
 class Design:
     content: list[Node] | Surface
     metres_per_unit: float | None  # None where the file does not state it
+
+
+def version_of(location: str) -> tuple[tuple[str, int, int], ...]:
+    """Differs once the reference is another, or has been saved again."""
+    path = resolve(location)
+    files = {
+        *files_in(path),
+        *(file for pattern in LINKED.get(path.suffix.lower(), ()) for file in path.parent.glob(pattern)),
+    }
+    return tuple(sorted((str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.exists()))
 
 
 def read_design(location: str) -> Design:

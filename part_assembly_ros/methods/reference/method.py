@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from ...geometry.box import smallest_box
 from ...geometry.surface import Surface
 from ...io.files import METRES_PER
+from ...io.node import Node
 from ...plan import SURE
 from ...preparation.scene import Scene
+from ...registration.assembly import Assembly
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
-from .cad.assembly import Assembly, assembly_of
 from .cad.estimates import locate_in_assembly
-from .design import read_design
+from .cad.kinds import assembly_of
+from .design import read_design, version_of
 from .shape.estimates import locate_in_shape
 from .shape.places import Shape
 
@@ -25,13 +29,19 @@ PART_SHARE, SHARE_SPREAD = 0.35, 3.5  # some part spans this share of one shape,
 WARM_UP_POINTS = 600
 
 
+@lru_cache(maxsize=1)
+def loaded(location: str, *_: Hashable) -> tuple[Shape | list[Node], float | None, dict[float, Assembly]]:
+    """The content, its unit, and room for its assembly in each unit. A change of some other setting finds them here."""
+    design = read_design(location)
+    return Shape(design.content) if isinstance(design.content, Surface) else design.content, design.metres_per_unit, {}
+
+
 class Reference:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        design = read_design(settings.reference)
-        self.metres_per_unit = design.metres_per_unit
-        self.content = Shape(design.content) if isinstance(design.content, Surface) else design.content
-        self._assemblies: dict[float, Assembly] = {}
+        self.content, self.metres_per_unit, self._assemblies = loaded(
+            settings.reference, version_of(settings.reference), settings.tolerance
+        )
         if not isinstance(self.content, Shape) and self.metres_per_unit is not None:
             self.assembly(self.metres_per_unit).prepare()
 

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ....registration.recognition import Hypothesis, Recognition
-
-UNASSIGNED = 7.0  # nats: a kit with a spare part, or with two left panels, is about so unlikely
+from ....registration.tracking import SPARE
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,7 @@ def choose(slot_kinds: np.ndarray, recognitions: list[Recognition]) -> list[Choi
         for hypothesis in reversed(hypotheses):
             table[part, : len(slot_kinds)][slot_kinds == hypothesis.kind] = hypothesis.lead
         # When parts compete for a slot, the one that fits worse gives way.
-        table[part, len(slot_kinds) + part] = UNASSIGNED - found.fit.misfit if found.fit and hypotheses else 0.0
+        table[part, len(slot_kinds) + part] = SPARE - found.fit.misfit if found.fit and hypotheses else 0.0
     columns, total = solve(table)
 
     def regret(part: int, kind: int) -> float:
@@ -41,9 +40,7 @@ def choose(slot_kinds: np.ndarray, recognitions: list[Recognition]) -> list[Choi
             continue
         chosen = next(hypothesis for hypothesis in hypotheses if hypothesis.kind == slot_kinds[column])
         kinds = {hypothesis.kind for hypothesis in hypotheses} - {chosen.kind}
-        regrets = {chosen.kind: 0.0} | {
-            kind: regret(part, kind) if kind in slot_kinds else UNASSIGNED for kind in kinds
-        }
+        regrets = {chosen.kind: 0.0} | {kind: regret(part, kind) if kind in slot_kinds else SPARE for kind in kinds}
         rivals = [replace(h, lead=h.lead - chosen.lead + regrets[h.kind]) for h in hypotheses if h is not chosen]
         choices.append(Choice(chosen, rivals))
     return choices

@@ -4,20 +4,21 @@ from collections import Counter
 
 import numpy as np
 
-from ....geometry.rigid import inverse, moved
+from ....geometry.rigid import inverse
 from ....geometry.surface import Surface
 from ....geometry.workers import in_parallel
-from ....plan import SURE, Basis
+from ....plan import Basis
 from ....preparation.scene import Scene
 from ....preparation.views import View
+from ....registration.assembly import Assembly
 from ....registration.candidates import CandidateSearch
-from ....registration.confidence import Verdict, verdict_on, what_would_decide
+from ....registration.confidence import verdict_on
 from ....registration.observation import observe
 from ....registration.precision import frame_covariance
 from ....registration.recognition import Hypothesis, Recognition, recognise
+from ....registration.tracking import Belief
 from ....settings import Settings
 from ...protocol import PoseEstimate, Proposal
-from .assembly import Assembly
 from .assignment import choose
 from .slots import least_motion
 from .split_masks import pieces_of_others
@@ -47,12 +48,13 @@ def locate_in_assembly(assembly: Assembly, scene: Scene, settings: Settings) -> 
         if part not in slots:
             spare = found[part].is_supported and f"one {assembly.name_of(found[part].hypotheses[0].kind)} more than"
             return PoseEstimate(None, reason=f"{spare} the reference has" if spare else "not in the reference")
-        doubt = what_would_decide(catalogue, found[part], verdicts[part]) if verdicts[part].confidence < SURE else ""
-        return estimate_of(assembly, *slots[part], verdicts[part], doubt)
+        return estimate_of(assembly, *slots[part], Belief.of(catalogue, found[part], verdicts[part]))
 
     filled = {slot for slot, _ in slots.values()}
     notes = missing_note([part.name for slot, part in enumerate(assembly.product.parts) if slot not in filled])
-    return Proposal("reference", tuple(map(estimate, range(len(found)))), product=assembly.product, notes=notes)
+    notes += sparse_note({scene.labels[part]: one.unresolved for part, one in verdicts.items() if one.unresolved})
+    estimates = tuple(map(estimate, range(len(found))))
+    return Proposal("reference", estimates, product=assembly.product, notes=notes, assembly=assembly)
 
 
 def recognise_all(assembly: Assembly, scene: Scene, seed: int) -> list[Recognition]:
@@ -75,28 +77,29 @@ def recognise_all(assembly: Assembly, scene: Scene, seed: int) -> list[Recogniti
     return in_parallel(recognise, searches)
 
 
-def estimate_of(
-    assembly: Assembly, slot: int, model_from_observed: np.ndarray, verdict: Verdict, doubt: str
-) -> PoseEstimate:
-    """`model_from_observed` is the verdict's pose, or one that differs from it by a symmetry."""
-    outside, observed_from_model = assembly.catalogue.models[verdict.kind].outside, inverse(model_from_observed)
-    observed_from_cad = observed_from_model @ assembly.model_from_cad(slot)
-    whole = Surface(
-        moved(observed_from_model, outside.points[:WHOLE_POINTS]),
-        outside.normals[:WHOLE_POINTS] @ observed_from_model[:3, :3].T,
-    )
-    whole.box = outside.box.moved(observed_from_model)
+def estimate_of(assembly: Assembly, slot: int, model_from_observed: np.ndarray, belief: Belief) -> PoseEstimate:
+    """`model_from_observed` is the belief's pose, or one that differs from it by a symmetry."""
+    observed_from_cad = inverse(model_from_observed) @ assembly.model_from_cad(slot)
     return PoseEstimate(
         assembly.assembly_from_model[slot] @ model_from_observed,
-        verdict.confidence,
-        doubt,
+        belief.verdict.confidence,
+        belief.doubt,
         name=assembly.product.parts[slot].name,
         observed_from_cad=observed_from_cad,
-        whole=whole,
-        covariance=frame_covariance(verdict.precision, verdict.precision.model_from_observed @ observed_from_cad),
+        whole=assembly.catalogue.models[belief.kind].posed(inverse(model_from_observed), WHOLE_POINTS),
+        covariance=frame_covariance(belief.verdict.precision, belief.pose @ observed_from_cad),
         basis=Basis.CAD,
         slot=slot,
+        belief=belief,
     )
+
+
+def sparse_note(sizes: dict[int, float]) -> tuple[str, ...]:
+    note = (
+        f"The cloud is too sparse to show features under {1000 * max(sizes.values(), default=0):.0f} mm, so the "
+        f"confidence of part {', '.join(map(str, sizes))} leaves them out. Set tolerance to count them."
+    )
+    return (note,) if sizes else ()
 
 
 def missing_note(names: list[str]) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ....geometry.box import UNIT_CORNERS
 from ....geometry.rigid import inverse, moved
+from ....registration.assembly import Assembly
 from ....registration.recognition import Hypothesis
-from .assembly import Assembly
 from .assignment import solve
 
 MOST_HOLDS = 24  # ways of placing the part that is held still, which are tried

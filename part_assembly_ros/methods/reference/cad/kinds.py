@@ -1,44 +1,18 @@
-"""A CAD assembly in metres: the kinds of part to look for, and the slots that they go in."""
+"""From the meshes of a file to a CAD assembly, in which copies of a part are of one kind."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 
 from ....geometry.rigid import fit, inverse, motion_of, moved, nearest_rotation
-from ....geometry.workers import in_parallel
 from ....io.node import Node
 from ....product import CadPart, Product
+from ....registration.assembly import Assembly
 from ....registration.model import EXACT, Model
 from ....registration.rivals import Catalogue
 
 ROUNDING = 1e-5  # of a part's size: the error of coordinates stored in single precision
 SIZE_BIN = 0.003  # of the logarithm of a part's size: copies lie in one bin, or in neighbouring ones
-PREPARED_KINDS = 40  # of a larger assembly, a kind is prepared only when a part of its size is seen
-
-
-@dataclass(frozen=True, eq=False)
-class Assembly:
-    catalogue: Catalogue
-    product: Product
-    assembly_from_model: np.ndarray  # (S, 4, 4) for each slot, which is a row of the product's parts
-
-    @property
-    def kinds(self) -> np.ndarray:
-        return np.array([part.kind for part in self.product.parts])
-
-    def name_of(self, kind: int) -> str:
-        return next(part.name for part in self.product.parts if part.kind == kind)
-
-    def model_from_cad(self, slot: int) -> np.ndarray:
-        return inverse(self.assembly_from_model[slot]) @ self.product.parts[slot].assembly_from_cad
-
-    def prepare(self) -> None:
-        """Do now what the first plan would wait for."""
-        if len(models := self.catalogue.models) <= PREPARED_KINDS:
-            in_parallel(lambda model: (model.distance_index, model.coarse_field, model.view_centroids), models)
-            in_parallel(self.catalogue.near_symmetries, range(len(models)))
-            in_parallel(self.catalogue.rivals, range(len(models)))
 
 
 def assembly_of(nodes: list[Node], metres: float, tolerance: float) -> Assembly:

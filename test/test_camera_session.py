@@ -1,0 +1,99 @@
+"""Recognition and tracking of nearly symmetric parts, through a depth camera with a real one's flaws."""
+
+import numpy as np
+import pytest
+
+from part_assembly_ros import Assembler, Session
+from part_assembly_ros.geometry.mesh import distances, mesh_of
+from part_assembly_ros.geometry.rigid import carrying, motion_of, moved, yaw
+from part_assembly_ros.synthetic.keyed import keyed_gear, panel
+from part_assembly_ros.synthetic.mechanisms.elements import block, rod
+from part_assembly_ros.synthetic.mechanisms.products import meshes_of, write_mechanism
+from part_assembly_ros.synthetic.sensor import DepthCamera, Flaws
+
+DOWELS = np.array([[-0.3, 0.25], [0.2, 0.3], [0.3, -0.3]])
+SIDE_HOLE = rod(7, 0, 14).rotate((90, 0, 0)).translate((15, -6, 22))
+KIT = meshes_of(
+    {
+        "base": panel(110, 70, DOWELS),
+        "bar": (block(60, 20, 12, 32) - SIDE_HOLE).translate((-20, -20, 0)),
+        "gear": keyed_gear(23, 5).translate((-20, -20, 32)),
+    }
+)
+BASE, BAR, GEAR = 1, 2, 3
+SOUTH, NORTH = 0, 180  # the camera's headings; the bar's hole faces south
+
+
+@pytest.fixture(scope="module")
+def assembler(tmp_path_factory):
+    return Assembler(reference=write_mechanism(KIT, tmp_path_factory.mktemp("cad") / "kit.glb"))
+
+
+class Table:
+    def __init__(self, seed=0):
+        self.rng, self.meshes = np.random.default_rng(seed), dict(enumerate(KIT.values(), 1))
+        spots = [(-0.06, 0.02), (0.06, -0.04), (0.06, 0.05)]
+        self.poses = {
+            label: motion_of(translation=np.r_[spot - mesh.bounds.mean(0)[:2], -mesh.bounds[0, 2]])
+            for (label, mesh), spot in zip(self.meshes.items(), spots)
+        }
+
+    def frame(self, heading=SOUTH, flaws=Flaws(), without=()):  # noqa: B008
+        lying = [moved(self.poses[n], mesh.triangles) - (n in without) for n, mesh in self.meshes.items()]
+        corners = np.array([[-0.25, -0.16, 0], [0.25, 0.16, 0.05], [-0.25, 0.16, 0], [0.25, -0.16, 0]])
+        return DepthCamera.framing(corners, 35, heading).capture(lying, self.rng, flaws)
+
+    def error(self, part):
+        """Of the published pose's farthest corner."""
+        true = mesh_of(moved(self.poses[part.label], self.meshes[part.label].triangles))
+        return distances(true, moved(part.observed, KIT[part.name].vertices), 1.0).max()
+
+    def spin(self, label, angle):
+        centre = moved(self.poses[label], self.meshes[label].bounds).mean(0)
+        self.poses[label] = carrying(yaw(angle), centre, centre) @ self.poses[label]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_keyway_fixes_a_gears_angle_though_masks_are_split_and_bleed(assembler, seed):
+    table = Table(seed)
+    table.spin(GEAR, 2.0 * seed)
+    plan = assembler.assemble(*table.frame(flaws=Flaws(loose=2, split=1.0, bleeding=1.0)))
+    assert plan.parts[GEAR].confidence > 0.9 and table.error(plan.parts[GEAR]) < 0.001
+    assert plan.parts[100 + GEAR].reason == f"it is a piece of part {GEAR}"
+
+
+def test_a_part_of_another_thickness_is_refused(assembler):
+    table = Table()
+    table.meshes[BASE] = table.meshes[BASE].copy().apply_scale([1, 1, 0.5])
+    assert assembler.assemble(*table.frame()).parts[BASE].reason == "not in the reference"
+
+
+def test_a_pose_that_one_view_leaves_open_is_settled_by_the_next_and_stays_so(assembler):
+    table, session = Table(), Session(assembler)
+    behind = table.frame(NORTH)
+    first = session.see(*behind).parts[BAR]
+    assert not first.placed and first.confidence < 0.5 and "is not in view" in first.reason
+    assert session.see(*behind).parts[BAR].confidence == first.confidence
+    for heading in SOUTH, NORTH:
+        bar = session.see(*table.frame(heading)).parts[BAR]
+        assert bar.state == "pending" and bar.confidence > 0.9 and table.error(bar) < 0.001
+
+
+def test_a_still_scene_does_not_jitter_and_a_gear_that_is_spun_in_place_is_followed(assembler):
+    table, session = Table(), Session(assembler)
+    before = session.see(*table.frame())
+    for heading in SOUTH, 20:
+        after = session.see(*table.frame(heading))
+        assert all(np.array_equal(after.parts[n].observed, before.parts[n].observed) for n in table.meshes)
+    table.spin(GEAR, 9 * 2 * np.pi / 23)
+    assert table.error(session.see(*table.frame(20)).parts[GEAR]) < 0.001
+
+
+def test_the_camera_contradicts_the_robot_and_notices_a_part_that_is_taken_away(assembler):
+    table, session = Table(), Session(assembler)
+    base = session.see(*table.frame()).next_part
+    assert session.step_done().parts[base.label].state == "done"
+    assert session.see(*table.frame(without=[base.label])).parts[base.label].state == "hidden"
+    table.poses[base.label] = base.motion @ table.poses[base.label]
+    assert session.see(*table.frame()).parts[base.label].state == "done"
+    assert session.see(*table.frame(without=[base.label])).parts[base.label].state == "hidden"
