@@ -17,6 +17,7 @@ from nav_msgs.msg import Path
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.task import Future
 from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from std_srvs.srv import Trigger
@@ -54,10 +55,11 @@ class PlanExecutor(Node):
 
     def __init__(self, move: Callable[[Move], None]) -> None:
         super().__init__("carry_out_plan")
-        self.move, self.latest, self.finished = move, {}, False
+        self.move, self.finished = move, False
+        self.latest: dict = {}
         self.step_done = self.create_client(Trigger, "assembly/step_done")
         self.assemble = self.create_client(Trigger, "assembly/assemble")
-        self.reply = None
+        self.reply: Future | None = None
         self.released = Time(clock_type=self.get_clock().clock_type)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         for name, kind in TOPICS.items():

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import atexit
 import glob
 import os
 import shlex
 import signal
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -47,15 +47,16 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def without_orphans(started: list[Node]) -> list[Node]:
-    """On SIGTERM, as a supervisor sends it, launch exits and leaves its processes running."""
+    """On SIGTERM, as a supervisor sends it, launch would exit and leave its processes running."""
 
-    def stop_them() -> None:
+    def stop_them(*_: object) -> None:
         for node in started:
             if node.process_details and node.return_code is None:
                 with suppress(ProcessLookupError):
                     os.kill(node.process_details["pid"], signal.SIGTERM)
 
-    atexit.register(stop_them)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, stop_them)
     return started
 
 

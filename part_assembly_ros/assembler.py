@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,6 @@ from . import methods
 from .errors import InputError
 from .methods.auto import required_confidence
 from .methods.protocol import PoseEstimate, Proposal
-from .methods.reference.design import version_of
 from .plan import Plan
 from .planning.place import place
 from .planning.warm_up import compile_placement
@@ -32,7 +31,11 @@ class Assembler:
 
             device_of(self.settings.device)
         self.method = methods.create(self.settings.method, self.settings)
-        self.reference = version_of(self.settings.reference) if self.settings.reference else None
+        self.reference: Hashable = None  # changes with the reference file
+        if self.settings.reference:
+            from .methods.reference.design import version_of
+
+            self.reference = version_of(self.settings.reference)
 
     def warm_up(self) -> None:
         """Load and compile now what the first plan would otherwise wait for."""

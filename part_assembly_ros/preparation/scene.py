@@ -16,7 +16,7 @@ from .cleaning import cleaned
 from .completion import completed
 from .depth_image import DepthImage, depth_image
 from .noise import noise_sigma
-from .views import View, kind_of_view
+from .views import Rays, View, kind_of_view
 from .work_surface import WorkSurface, lowest_level, plane_under
 
 DENSEST = 200_000  # points a part; more add nothing but time
@@ -53,13 +53,17 @@ class Scene:
         site: np.ndarray | None = None,
         z_is_up: bool = True,
         arm_base: ArrayLike = (0, 0, 0),
+        known: Mapping[int, Surface] | None = None,
     ) -> Scene:
-        """From the arguments of `Assembler.assemble`."""
+        """From the arguments of `Assembler.assemble`. The parts that are `known` have been cleaned before."""
         masks = {label: Surface(points) for label, points in checked_parts(clouds).items()}
         rest = finite_points(np.empty((0, 3)) if background is None else background, "the background")
         rest = background_sample(rest)
         table = plane_under(list(masks.values()), rest, z_is_up)
-        parts = tuple(Surface(cleaned(mask.sample(DENSEST), table)) for mask in masks.values())
+        known = known or {}
+        parts = tuple(
+            known.get(label) or Surface(cleaned(mask.sample(DENSEST), table)) for label, mask in masks.items()
+        )
         if site is None:
             surface = table or lowest_level(parts, z_is_up)
         else:
@@ -89,6 +93,11 @@ class Scene:
         """Of everything in view, taking the cloud for one camera's."""
         return depth_image(self.masks, self.background, self.viewpoint)
 
+    @cached_property
+    def rays(self) -> Rays:
+        """To the parts, and then to the background."""
+        return Rays.of([*self.parts, Surface(self.background)], self.viewpoint)
+
     def whole(self, index: int) -> Surface:
         """As much of a part as is known or must be assumed: seen from above, it is solid down to the table."""
         part = self.parts[index]
@@ -103,8 +112,12 @@ class Scene:
     def with_parts(self, labels: tuple[int, ...], parts: tuple[Surface, ...]) -> Scene:
         """The same surroundings and sensor, with parts of which all is known."""
         scene = replace(self, labels=labels, parts=parts, _completed={part: part for part in parts})
-        scene.__dict__.update(noise=self.noise, view=self.view)
-        return scene
+        return scene.with_sensor(self.noise, self.view)
+
+    def with_sensor(self, noise: float, view: View) -> Scene:
+        """For a cloud of a sensor that an earlier one has shown."""
+        self.__dict__.update(noise=noise, view=view)
+        return self
 
     def only(self, indices: list[int]) -> Scene:
         if len(indices) == len(self.parts):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,22 @@ def rays_to(points: np.ndarray, viewpoint: np.ndarray) -> tuple[np.ndarray, np.n
     """Unit directions, and ranges."""
     ranges = np.linalg.norm(points - viewpoint, axis=-1) + 1e-300
     return (points - viewpoint) / ranges[..., None], ranges
+
+
+class Rays(NamedTuple):
+    """A sample of each of several clouds, as seen from a viewpoint."""
+
+    directions: Surface
+    ranges: np.ndarray
+    spacings: np.ndarray  # the angle between neighbouring rays of each one's cloud
+    clouds: np.ndarray  # which cloud each is of
+
+    @classmethod
+    def of(cls, clouds: Sequence[Surface], viewpoint: np.ndarray) -> Rays:
+        directions, ranges = zip(*(rays_to(cloud.sample(POINTS), viewpoint) for cloud in clouds), strict=True)
+        owners = np.repeat(np.arange(len(clouds)), list(map(len, ranges)))
+        spacings = np.array([Surface(some).spacing if len(some) else 0.0 for some in directions])
+        return cls(Surface(np.vstack(directions)), np.concatenate(ranges), spacings[owners], owners)
 
 
 def layered_share(points: np.ndarray, viewpoint: np.ndarray, noise: float) -> float:

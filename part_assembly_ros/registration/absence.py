@@ -67,11 +67,11 @@ def visibility(model: Model, motions: np.ndarray, camera: Camera, count: int) ->
 def is_hidden(points: np.ndarray, camera: Camera, margin: float) -> np.ndarray:
     """Whether something else stands in front of each point."""
     directions, ranges = rays_to(points, camera.position)
-    if camera.occluders is None:
+    if camera.scene is None or not len(points):
         return np.zeros(len(points), bool)
-    rays, depths, spacings = camera.occluders
+    rays, depths, spacings, owners = camera.scene.rays
     angles, rows = (column[:, 0] for column in nearest(rays.tree, directions, reach=SAME_RAY * spacings.max()))
-    return (angles < SAME_RAY * spacings[rows]) & (depths[rows] < ranges - margin)
+    return (angles < SAME_RAY * spacings[rows]) & (depths[rows] < ranges - margin) & (owners[rows] != camera.own)
 
 
 def unscanned_side(normals: np.ndarray, absent: np.ndarray) -> np.ndarray:

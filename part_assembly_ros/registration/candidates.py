@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .rivals import Catalogue
 from .verification import Fit, verify
 
 CLEAN, UNHIDDEN = 0.4, 0.25  # the misfit and the unseen share under which no wider search can do better
+BULKY = 0.25  # a part's shortest side over its longest, from which a view's box may not be the part's
 SEARCHED_POSES = 12  # of each kind, from each search
 SAME_START, SAME_POSE = 0.04, 0.003  # of a part's size
 LEAST_SHOWN, LEAKED = 0.35, 1.4  # of a model's size: the least and the most that a cloud of it spans
@@ -36,7 +37,11 @@ type Poses = dict[int, np.ndarray]  # by kind, (K, 4, 4) model from observed
 class CandidateSearch:
     """For one observed part. `fits` holds the best so far, the best first."""
 
-    def __init__(self, catalogue: Catalogue, observation: Observation, seed: int = 0) -> None:
+    def __init__(
+        self, catalogue: Catalogue, observation: Observation, seed: int = 0, kinds: Collection[int] = ()
+    ) -> None:
+        """Only for these `kinds`, if any are given."""
+        self.wanted = np.isin(np.arange(len(catalogue.models)), list(kinds)) | (not kinds)
         self.catalogue, self.models, self.observation, self.seed = catalogue, catalogue.models, observation, seed
         self.fits: list[Fit] = []
         self.sigma = 0.0
@@ -48,18 +53,23 @@ class CandidateSearch:
     def search_boxes(self) -> None:
         """The quick way, for a part that is all in view."""
         seen, camera = self.observation, self.observation.camera
-        frames, poses = frames_of(seen, camera is not None), {}
-        for kind in self._kinds_within(LEAST_SHOWN / 2):
-            model = self.models[kind]
-            poses[kind] = box_starts(seen, frames, model, seen.eye)
-            if camera and camera.sees_around:
-                cropped = self._unrefuted(kind, cropped_starts(seen, frames, model, camera.position))
-                poses[kind] = np.concatenate([poses[kind], cropped])
+        frames, kinds = frames_of(seen, camera is not None), self._kinds_within(LEAST_SHOWN / 2)
+        likely = [kind for kind in kinds if self._has_outline(kind)]
+        self.try_poses({kind: box_starts(seen, frames, self.models[kind], seen.eye) for kind in likely})
+        poses = {}
+        for kind in kinds:
+            model, starts = self.models[kind], [np.empty((0, 4, 4))]
+            if kind not in likely and not self.is_clean:
+                starts.append(box_starts(seen, frames, model, seen.eye))
+            if camera and camera.sees_around:  # a clean fit may be the visible end of a longer part
+                starts.append(self._unrefuted(kind, cropped_starts(seen, frames, model, camera.position)))
+            poses[kind] = np.concatenate(starts)
         self.try_poses(poses)
 
     def search_rotations(self) -> None:
         """For a bulky or round part, whose view has another box than the part. A clean fit may have such a rival."""
-        if self.is_clean and not self.observation.camera:
+        sides = self.models[self.fits[0].kind].sides if self.is_clean else None
+        if sides is not None and (not self.observation.camera or sides.min() < BULKY * sides.max()):
             return
         kinds = [self.fits[0].kind] if self.is_clean else self._kinds_within(LEAST_SEEN * 0.8)
         found = {kind: self._unrefuted(kind, rotation_grid(self.observation, self.models[kind])) for kind in kinds}
@@ -67,7 +77,8 @@ class CandidateSearch:
 
     def search_everywhere(self) -> None:
         """For a part that nothing else explains, as where a view is cut short or a mask leaks."""
-        if self.is_clean and not self._is_loose():
+        camera = self.observation.camera
+        if self.is_clean and ((camera and camera.sees_around) or not self._is_loose()):
             return
         poses, rng = {}, np.random.default_rng(self.seed)
         for kind in self._kinds_within(LEAST_SHOWN):
@@ -88,6 +99,8 @@ class CandidateSearch:
         """Refine these initial poses, and keep those that come about as near as the best."""
         size = self.observation.size
         fits = [Fit(kind, motion, np.empty(0)) for kind, motions in poses.items() for motion in motions]
+        if not fits:
+            return
         fits = self._refined(fits, ROUGH_POINTS, np.multiply(ROUGH_SCALES, size))
         gaps = np.array([np.minimum(fit.residuals / size, ROUGH_SCALES[2]).mean() for fit in [*fits, *self.fits[:1]]])
         fits = [fits[i] for i in np.argsort(gaps[: len(fits)]) if gaps[i] < 1.5 * gaps.min() + ROUGH_LEAD]
@@ -139,8 +152,13 @@ class CandidateSearch:
         """Those that could hold the points, and of which these would span at least this share."""
         sides, sizes, seen = self.catalogue.sides, self.catalogue.sizes, self.observation
         holds = (seen.surface.box.size[:2] < LEAKED * sides[:, :2] + SLACK * sizes[:, None]).all(1)
-        kinds = np.flatnonzero(holds & (seen.size > least_shown * sizes))
+        kinds = np.flatnonzero(self.wanted & holds & (seen.size > least_shown * sizes))
         return kinds[np.argsort(np.abs(sides[kinds] - seen.surface.box.size).sum(1))[:MOST_KINDS]].tolist()
+
+    def _has_outline(self, kind: int) -> bool:
+        """Whether the two longest sides of the points' box are sides of the model's."""
+        differences = np.abs(self.observation.surface.box.size[:2, None] - self.catalogue.sides[kind])
+        return bool(differences.min(1).max() < SLACK * self.catalogue.sizes[kind])
 
     def _unrefuted(self, kind: int, poses: np.ndarray) -> np.ndarray:
         seen, model = self.observation, self.models[kind]

@@ -75,11 +75,11 @@ class Evidence:
     def _contradicted(self) -> np.ndarray:
         return self._free_space_costs(self.model, self.pose[None])[0]
 
-    def glance(self, model: Model, poses: np.ndarray) -> np.ndarray:
-        """As `leads`, from the outliers and a few more points."""
+    def glance(self, model: Model, poses: np.ndarray, enough: float = np.inf) -> np.ndarray:
+        """As `leads`, from the outliers and a few more points, and only until there is `enough`."""
         points, outliers = self._points
-        few, index = points[: outliers + GLANCE], model.distance_index
-        return self.weight * _squared_leads(few, outliers, index, poses, self.different, np.inf, len(poses))[0]
+        few, index, limit = points[: outliers + GLANCE], model.distance_index, enough / self.weight
+        return self.weight * _squared_leads(few, outliers, index, poses, self.different, limit, len(poses))[0]
 
     def gains(self, model: Model, poses: np.ndarray) -> np.ndarray:
         """By how much each rival pose explains this one's outliers better, whatever it does to the other points."""
@@ -95,7 +95,7 @@ class Evidence:
         stood all the points, the pose is in doubt anyway, and the less promising ones get only a glance.
         """
         least, excused = self.different / (3 if everywhere else 1), self._contradicted.sum()
-        leads = self.glance(model, poses) if len(poses) > THOROUGH else np.zeros(len(poses))
+        leads = self.glance(model, poses, 2 * DISMISSED + excused) if len(poses) > THOROUGH else np.zeros(len(poses))
         order, enough = np.argsort(leads), (DISMISSED + excused) / self.weight
         order = order[leads[order] < 2 * DISMISSED + excused]
         found, counts = _squared_leads(*self._points, model.distance_index, poses[order], least, enough, THOROUGH)

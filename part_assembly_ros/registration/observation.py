@@ -14,7 +14,6 @@ from ..geometry.surface import NEIGHBOURS, Surface
 from ..preparation.depth_image import SAMPLED, DepthImage, at_depth_edge, depth_image
 from ..preparation.outliers import neighbour_gaps, without_outliers
 from ..preparation.scene import Scene
-from ..preparation.views import rays_to
 from ..preparation.work_surface import WorkSurface
 
 MOST_POINTS = 2000  # that are registered: enough to average a depth camera's noise down thirtyfold
@@ -29,17 +28,8 @@ class Camera:
     position: np.ndarray
     image: DepthImage
     sees_around: bool  # the image has the background, so an empty pixel means no data and not an empty place
-    others: tuple[np.ndarray, ...] = ()  # else, whatever else is in view and may hide the part
-
-    @cached_property
-    def occluders(self) -> tuple[Surface, np.ndarray, np.ndarray] | None:
-        """The others' unit rays, their ranges, and the angle between neighbouring rays at each."""
-        clouds = [rays_to(Surface(cloud).sample(SAMPLED), self.position) for cloud in self.others if len(cloud)]
-        if not clouds:
-            return None
-        spacings = [np.full(len(rays), Surface(rays).spacing) for rays, _ in clouds]
-        rays, ranges = map(np.concatenate, zip(*clouds))
-        return Surface(rays), ranges, np.concatenate(spacings)
+    scene: Scene | None = None  # else, whatever is in view there and may hide the part
+    own: int = -1  # the part's row in that scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +97,5 @@ def camera_of(scene: Scene, part: Surface | None = None) -> Camera:
     """Masks with no background may each have been thinned or taken apart, so they say nothing about each other."""
     if part is None or len(scene.background) >= SAMPLED:
         return Camera(scene.viewpoint, scene.depth_image, len(scene.background) >= SAMPLED)
-    return Camera(
-        scene.viewpoint,
-        depth_image([part], scene.background[:0], scene.viewpoint),
-        False,
-        (*(other.points for other in scene.parts if other is not part), scene.background),
-    )
+    own = next((row for row, other in enumerate(scene.parts) if other is part), -1)
+    return Camera(scene.viewpoint, depth_image([part], scene.background[:0], scene.viewpoint), False, scene, own)

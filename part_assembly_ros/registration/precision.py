@@ -23,7 +23,7 @@ STEP, STEPS = 0.3, 12  # tolerances that the surface moves, and how many of them
 WITHIN = 0.95  # tolerances
 BIAS = 0.1  # standard deviations of the residuals: the error that correlated noise leaves in any number of points
 DRAWS = np.random.default_rng(0).normal(size=(200, 6))
-SAMPLES = 300
+POINTS, SAMPLES = 700, 300  # of the observation, and of the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,11 @@ class Precision:
 
 def precision_of(evidence: Evidence) -> Precision:
     model, seen, pose = evidence.model, evidence.observation, evidence.pose
-    points, samples = seen.points, model.outside.points[:SAMPLES]
+    points, samples = seen.points[:POINTS], model.outside.points[:SAMPLES]
     pivot = moved(pose, points.mean(0, keepdims=True))[0]
     target = MeshTarget.of(model.mesh, seen.eye, len(points))
     information = register(points, target, pose, [4 * evidence.sigma]).information[0] / len(points)
-    independent = min(len(points), len(seen.dense) / evidence.correlation)
+    independent = min(len(seen.points), len(seen.dense) / evidence.correlation)
 
     # Each direction moves the model's samples by a metre, in the mean square.
     levers = np.concatenate(
@@ -52,7 +52,7 @@ def precision_of(evidence: Evidence) -> Precision:
     gaussian, shift, chance = stiffness >= SLIDING, np.zeros(6), 1.0
     for k in np.flatnonzero(~gaussian):
         twist = directions[:, k] * PROBE * model.tolerance / np.linalg.norm(directions[:, k] @ levers, axis=1).max()
-        gap = surface_gaps(model, model, displaced(twist[None], pivot), LEAST_GAP)[0]
+        gap = surface_gaps(model, model, displaced(twist[None], pivot), LEAST_GAP, count=SAMPLES)[0]
         variances[k] = min(variances[k], model.size**2)
         if gap > 1.01 * LEAST_GAP:
             step = twist * STEP / min(gap, PROBE)

@@ -87,15 +87,27 @@ class ScannedCatalogue(Catalogue):
 
 
 def surface_gaps(
-    model: Model, other: Model, other_from_model: np.ndarray, least: float = ALIKE, most: float = FAR
+    model: Model,
+    other: Model,
+    other_from_model: np.ndarray,
+    least: float = ALIKE,
+    most: float = FAR,
+    count: int | None = None,
 ) -> np.ndarray:
-    """For each (K, 4, 4) motion, the Hausdorff distance of the two surfaces in tolerances, clipped to these bounds."""
+    """For each (K, 4, 4) motion, the Hausdorff distance of the two surfaces in tolerances, clipped to these bounds.
+
+    It is measured at `count` landmarks, or at all.
+    """
     motions, bounds = np.ascontiguousarray(other_from_model), (least * model.resolution, most * model.resolution)
-    gaps = farthest(other.distance_index, model.landmarks, motions, *bounds)
-    near = gaps < bounds[1]
-    gaps[near] = np.maximum(
-        gaps[near], farthest(model.distance_index, other.landmarks, inverse(motions[near]), *bounds)
-    )
+    gaps, left = np.full(len(motions), bounds[0]), np.ones(len(motions), bool)
+    if other is model:  # most are the pose itself, found once more
+        corners = model.outside.box.corners
+        shifts = moved(motions, corners)[:, None] - moved(model.symmetries, corners)
+        left = np.linalg.norm(shifts, axis=3).max(2).min(1) > bounds[0]
+    gaps[left] = farthest(other.distance_index, model.landmarks[:count], motions[left], *bounds)
+    left &= gaps < bounds[1]
+    back = farthest(model.distance_index, other.landmarks[:count], inverse(motions[left]), *bounds)
+    gaps[left] = np.maximum(gaps[left], back)
     return gaps / model.resolution
 
 

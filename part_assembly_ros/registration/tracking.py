@@ -12,7 +12,7 @@ from .confidence import TIE, Verdict, is_alike, verdict_on, weighed, what_would_
 from .evidence import DISMISSED, Evidence, residual_sigma
 from .observation import Observation
 from .precision import Precision, precision_of
-from .recognition import OVERTAKES, Hypothesis, Recognition, compare, polish, recognise, rivals_of, scored
+from .recognition import OVERTAKES, Hypothesis, Recognition, compare, polish, recognise, rivals_of, scored, weigh
 from .rivals import Catalogue, surface_gaps
 from .verification import MOST_MISSING, Fit
 
@@ -20,6 +20,7 @@ SPARE = 7.0  # nats: a kit with a spare part, or with two left panels, is about 
 NEW_VIEW = np.radians(4)  # from an earlier view, at which a view's errors are its own
 STILL = 0.4  # tolerances: a pose is kept while the estimate stays this near, so that it does not jitter
 SIGNIFICANT = 2 * TIE  # nats by which a frame has to prefer another pose, for the part to have moved
+OFFSET_POINTS = 1000
 PRECISE = 0.9  # a pose that is supported and within the tolerance with this chance gains nothing from another frame
 
 
@@ -74,7 +75,7 @@ def refit(catalogue: Catalogue, observation: Observation, expected: Hypothesis) 
     evidence = Evidence(replace(observation, is_partial=fit.missing > MOST_MISSING), model, fit.model_from_observed)
     precision = precision_of(evidence)
     poses = np.array([expected.model_from_observed, precision.model_from_observed])
-    offset = surface_gaps(model, model, poses[1:] @ inverse(poses[0]), STILL / 2)[0]
+    offset = surface_gaps(model, model, poses[1:] @ inverse(poses[0]), 0.9 * STILL, count=OFFSET_POINTS)[0]
     if offset < STILL or -np.diff(evidence.leads(model, poses, everywhere=True))[0] < SIGNIFICANT:
         offset = 0.0
     return Refit(fit, evidence, precision, float(offset))
@@ -124,10 +125,11 @@ def located(
     catalogue: Catalogue, observation: Observation, kinds: Collection[int], guesses: list[Hypothesis], seed: int
 ) -> Belief | None:
     """From this frame alone, wherever the part is. Of like poses, the one that is least turned from a guess."""
-    search = CandidateSearch(catalogue, observation, seed)
+    search = CandidateSearch(catalogue, observation, seed, kinds)
     search.try_guesses([Fit(guess.kind, guess.model_from_observed, np.empty(0)) for guess in guesses])
-    search.search_boxes()
-    found = recognise(search)
+    if not (search.is_clean and len(kinds) == 1):
+        search.search_boxes()
+    found = recognise(search) if not search.is_clean or len(kinds) > 1 else weigh(search)
     if not found.is_supported:
         return None
     chosen, rivals = choice(list(found.hypotheses), kinds)
@@ -135,8 +137,8 @@ def located(
         return None
     if rotations := [guess.model_from_observed[:3, :3] for guess in guesses if guess.kind == chosen.kind]:
         tied = [chosen, *(rival for rival in rivals if rival.kind == chosen.kind and rival.lead < SIGNIFICANT)]
-        alike = [one for one in tied if is_alike(catalogue, chosen, one)]
-        chosen = max(alike, key=lambda one: np.tensordot(rotations, one.model_from_observed[:3, :3]).max())
+        tied.sort(key=lambda one: -np.tensordot(rotations, one.model_from_observed[:3, :3]).max())
+        chosen = next(one for one in tied if is_alike(catalogue, chosen, one))
     return Belief.of(catalogue, found, verdict_on(catalogue, found, chosen, rivals))
 
 

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.rigid import inverse
-from ..geometry.surface import Surface
 from ..plan import PartPlan, Plan
 from ..preparation.scene import Scene
 from ..preparation.views import View
@@ -155,11 +154,10 @@ class Progress:
 
 
 def key_frames_of(scene: Scene, parts: Mapping[int, set[int]], unchanged: dict[int, KeyFrame]) -> dict[int, KeyFrame]:
-    def key_frame(label: int, mask: Surface) -> KeyFrame:
-        return KeyFrame.of(scene, mask, frozenset(parts.get(label, ())), scene.view is View.CAMERA)
-
-    masks = zip(scene.labels, scene.masks, strict=True)
-    return {label: unchanged.get(label) or key_frame(label, mask) for label, mask in masks}
+    return {
+        label: unchanged.get(label) or KeyFrame.of(scene, row, frozenset(parts.get(label, ())))
+        for row, label in enumerate(scene.labels)
+    }
 
 
 def unplaced(part: PartPlan, reason: str) -> PartPlan:

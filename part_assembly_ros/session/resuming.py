@@ -9,6 +9,7 @@ from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from ..methods.protocol import PoseEstimate, Proposal
 from ..plan import SURE, Basis
+from ..planning.grasps import with_grasps
 from ..planning.place import KEPT_POINTS, place
 from ..preparation.scene import Scene
 from ..registration.assembly import Assembly
@@ -75,6 +76,21 @@ def resumed(now: Progress, assembler: Assembler, scene: Scene) -> Progress:
     notes = now.plan.notes if tracks.keys() == now.plan.parts.keys() else ()
     plan = replace(plan, notes=notes)
     return replace(now, plan=plan, tracks=tracks, filled={})
+
+
+def with_new_grasps(now: Progress, assembler: Assembler, scene: Scene) -> Progress:
+    """For the current step, once a loose part has moved: the plan's grasps were for the parts as they lay."""
+    plan, label = now.shown, now.current
+    disturbed = any(track.displaced and not track.done for track in now.tracks.values())
+    if label is None or not (disturbed and assembler.settings.gripper_opening and plan.parts[label].state == "pending"):
+        return now
+    surfaces = {other: now.tracks[other].surface(KEPT_POINTS) for other in plan.parts}
+    bodies = {other: now.tracks[other].body(scene.noise).moved(plan.parts[other].motion) for other in plan.order}
+    parts = {other: replace(part, hidden=other != label) for other, part in plan.parts.items()}
+    scene = scene.with_parts(tuple(surfaces), tuple(surfaces.values()))
+    found = with_grasps(scene, assembler.settings, parts, plan.order, bodies, np.eye(4))
+    step = replace(now.tracks[label].step, grasps=found[label].grasps, lay_down=found[label].lay_down)
+    return replace(now, tracks=now.tracks | {label: replace(now.tracks[label], step=step)})
 
 
 def rows_of(assembly: Assembly, now: Progress) -> dict[int, int]:

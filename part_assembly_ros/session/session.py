@@ -18,7 +18,7 @@ from ..preparation.scene import Scene, Setup
 from .half_built import half_built
 from .masks import Mask
 from .progress import Progress, key_frames_of
-from .resuming import after_bump, is_outdated, resumed
+from .resuming import after_bump, is_outdated, resumed, with_new_grasps
 from .track import tracks_of
 
 
@@ -74,7 +74,9 @@ class Session:
             if before.is_repeated(len(masks), len(unchanged)) and not self._has_fresh_strays(before, before):
                 self.progress = before.restamped(stamp, unchanged)
             else:
-                scene = Scene.of(masks, background, viewpoint, **setup)
+                known = {label: key_frame.cleaned for label, key_frame in unchanged.items()}
+                scene = Scene.of(masks, background, viewpoint, **setup, known=known)
+                scene = scene.with_sensor(*next(iter(unchanged.values())).sensor) if unchanged else scene
                 self._update(before, before.after(scene, stamp, unchanged, assembler.settings.seed), scene, stamp)
         self.newest, self.remark = max(self.newest, stamp), ""
         return self.plan
@@ -105,7 +107,7 @@ class Session:
             elif not loses_parts(now, fresh := started(assembler, scene, stamp), scene, bool(now.begun and built)):
                 self._adopt(fresh, assembler)
             else:
-                self._keep(before, now)
+                self._keep(before, now, scene)
                 remark = "too little of the kit is in view to plan again, so the plan is kept"
         self.newest, self.remark = max(self.newest, stamp), remark
         assert self.plan is not None
@@ -160,10 +162,10 @@ class Session:
             ):
                 self._adopt(other, assembler)
             else:
-                self._keep(before, now)
+                self._keep(before, now, scene)
             self._tried = self.progress.strays if self.progress else ()
         else:
-            self._keep(before, now)
+            self._keep(before, now, scene)
             self._tried = now.strays if fresh else self._tried
 
     def _has_fresh_strays(self, before: Progress, now: Progress) -> bool:
@@ -171,10 +173,10 @@ class Session:
         still = not before.strays or alike(now.strays, before.strays)
         return bool(now.strays) and still and not alike(now.strays, self._tried)
 
-    def _keep(self, before: Progress, now: Progress) -> None:
+    def _keep(self, before: Progress, now: Progress, scene: Scene) -> None:
         if now.withdrawn and not before.withdrawn:
             self._built = before.built
-        self.progress = now
+        self.progress = with_new_grasps(now, self.assembler, scene)
 
     def _adopt(self, progress: Progress, assembler: Assembler) -> None:
         self.plans, self._reference, self._tried = self.plans + 1, assembler.reference, ()

@@ -10,6 +10,7 @@ from ..geometry.rigid import move_xyz, moved
 from ..geometry.surface import Surface
 from ..preparation.depth_image import SAMPLED, DepthImage, project
 from ..preparation.scene import Scene
+from ..preparation.views import View
 
 MOST_POINTS = 20_000  # of a mask, that are compared
 BORDER = 8  # pixels around a mask
@@ -28,16 +29,19 @@ class KeyFrame:
 
     parts: frozenset[int]
     points: np.ndarray
+    cleaned: Surface
+    sensor: tuple[float, View]  # the scene's noise, and its kind of view
     viewpoint: np.ndarray
     image: DepthImage | None  # around the mask, if a camera took it
     has_background: bool
     noise: float
 
     @classmethod
-    def of(cls, scene: Scene, mask: Surface, parts: frozenset[int], one_view: bool) -> "KeyFrame":
+    def of(cls, scene: Scene, row: int, parts: frozenset[int]) -> "KeyFrame":
+        mask, sensor, has_background = scene.masks[row], (scene.noise, scene.view), len(scene.background) >= SAMPLED
         noise = max(scene.noise, scene.table.noise if scene.table else 0.0, LEAST_NOISE)
-        image = cropped(scene.depth_image, thinned(mask.points)) if one_view else None
-        return cls(parts, mask.points.copy(), scene.viewpoint, image, len(scene.background) >= SAMPLED, noise)
+        image = cropped(scene.depth_image, thinned(mask.points)) if scene.view is View.CAMERA else None
+        return cls(parts, mask.points.copy(), scene.parts[row], sensor, scene.viewpoint, image, has_background, noise)
 
     @cached_property
     def own(self) -> tuple[int, int, float]:

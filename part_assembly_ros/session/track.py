@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..geometry.contact import Body
 from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from ..methods.protocol import Proposal
@@ -17,6 +19,9 @@ from ..registration.rivals import Catalogue, ScannedCatalogue, surface_gaps
 from ..registration.tracking import Belief
 
 SCAN_TOLERANCE = 0.012  # of the assembly's diagonal: the tolerance of a part that has no drawing
+BODY_POINTS = 4000
+
+BODIES: WeakKeyDictionary[Model, Body] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +83,18 @@ class Track:
         """All of it, where it was last seen."""
         return self.model.posed(inverse(self.belief.pose), count)
 
+    def body(self, noise: float) -> Body:
+        """As a solid, where it was last seen."""
+        if self.model not in BODIES:
+            BODIES[self.model] = Body.of(self.model.posed(np.eye(4), BODY_POINTS), 0.0 if self.drawn else noise)
+        return BODIES[self.model].moved(inverse(self.belief.pose))
+
     def found_at(self, belief: Belief, stamp: int, last: np.ndarray) -> "Track":
         """Somewhere else than before. A symmetric part's frame turns as little as it can from its `last` pose."""
         frames = belief.catalogue.models[belief.kind].symmetries @ self.model_from_frame
         alignments = np.einsum("sij,ij->s", (inverse(belief.pose) @ frames)[:, :3, :3], last[:3, :3])
-        return Track(self.step, belief, frames[alignments.argmax()], stamp, self.drawn, displaced=True)
+        step = replace(self.step, grasps=(), lay_down=None)  # they were for where it lay
+        return Track(step, belief, frames[alignments.argmax()], stamp, self.drawn, displaced=True)
 
     def shown(self) -> PartPlan:
         """The step, with the part where it now lies."""
