@@ -5,10 +5,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 import trimesh
-from objects import Bench, block, motions_of, overlap_volume, shrunk, table_meshes
+from objects import Bench, block, motions_of, overlap_volume, scan, shrunk, table_meshes
 
 from part_assembly_ros import InputError, Settings
+from part_assembly_ros.geometry.contact import Body
 from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
+from part_assembly_ros.geometry.scraping import Scrape, least_scraping
+from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.methods.protocol import PoseEstimate, Proposal
 from part_assembly_ros.plan import Basis
 from part_assembly_ros.planning.place import place
@@ -197,3 +200,13 @@ def test_fitted_parts_are_not_pushed_apart_but_refused_if_they_sink_into_each_ot
     plan = place(scene, Proposal("test", tuple(estimates)), Settings(), 0.5)
     assert len(plan.order) == expected
     assert expected or "does not fit" in plan.parts[1].reason + plan.parts[2].reason
+
+
+def test_a_piece_leaves_through_the_middle_of_the_cone_that_its_crack_leaves_free():
+    wedge = trimesh.convex.convex_hull([(x, y, 0.1) for x in (-0.06, 0.06) for y in (-0.06, 0.06)] + [(0, 0, 0)])
+    cup = trimesh.boolean.difference([block((0.2, 0.2, 0.14), (0, 0, 0.029)), wedge])
+    bodies = [Body.of(Surface(scan(mesh, 3000)), 0.0) for mesh in (wedge, cup)]
+    grazing, up = np.array([0.6, 0, 1]) / np.hypot(0.6, 1), np.array([0, 0, 1.0])
+    direction, scraping = least_scraping([Scrape(*bodies)], grazing, up, 0.0)
+    assert np.degrees(np.arccos(direction[2])) < 31 - 8 and scraping < 0.5  # its faces lean by 31 degrees
+    assert np.linalg.norm(Scrape(*bodies).shortfalls(grazing)[:, 0], 3) > 1

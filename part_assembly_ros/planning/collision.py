@@ -87,6 +87,11 @@ class CollisionModel(Protocol):
     def narrow_directions(self, part: int, others: list[int], up: np.ndarray, rise: float) -> Iterator[np.ndarray]:
         """Further ones, whose component along `up` is at least `rise`."""
 
+    def centred(
+        self, part: int, neighbours: tuple[int, ...], direction: np.ndarray, up: np.ndarray, rise: float
+    ) -> tuple[np.ndarray, float]:
+        """The safest direction near a clear one, and how much the part scrapes even so; 0 if it lifts off freely."""
+
     def threads(self, part: int, other: int) -> list[Screw]:
         """Estimates of one turn along the thread that joins the two; none if there is no thread."""
 

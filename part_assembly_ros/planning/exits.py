@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Exit:
     """Moves from the target outwards, in the assembly's frame. The last is straight, and ends in the open."""
 
     legs: Legs
+    scraping: float = 0.0  # point spacings by which the faces of a crack fail to lift off each other
 
     @property
     def is_detour(self) -> bool:
@@ -96,7 +97,13 @@ class Exits:
         for direction in directions:
             exit = self.to_the_open(part, others, (), direction)
             if self.ends_clear(part, suspects, exit, attempt) and ground.allows(hull, exit):
-                yield exit
+                centred, scraping = self.model.centred(part, neighbours, direction, up, rise)
+                if centred is not direction:
+                    safer = self.to_the_open(part, others, (), centred)
+                    if self.ends_clear(part, suspects, safer, attempt) and ground.allows(hull, safer):
+                        yield replace(safer, scraping=scraping)
+                        continue
+                yield replace(exit, scraping=scraping)
 
     def likely_directions(self, part: int, neighbours: tuple[int, ...], up: np.ndarray, attempt: Attempt) -> np.ndarray:
         if (key := (part, neighbours, up.tobytes(), attempt.through_overlap)) not in self.directions:

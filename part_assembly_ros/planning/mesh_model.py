@@ -94,6 +94,12 @@ class MeshModel:
         directions = FINE[least_resisted(contact.normals, NARROW_TRIES)]
         return iter(directions[directions @ up >= rise])
 
+    def centred(
+        self, part: int, neighbours: tuple[int, ...], direction: np.ndarray, up: np.ndarray, rise: float
+    ) -> tuple[np.ndarray, float]:
+        """A drawing has no unseen hooks."""
+        return direction, 0.0
+
     def _touching(self) -> np.ndarray:
         """The pairs in contact, and as few of the nearest others as it takes to connect the parts."""
         low, high = np.array([solid.low for solid in self.solids]), np.array([solid.high for solid in self.solids])

@@ -26,11 +26,14 @@ DISCONNECTED = 300.0  # the stage before it is in more pieces
 UNLIKE_A_FITTER = 100.0
 UNUSUAL = 60.0  # a move of several legs, or one in a direction that the drawing does not suggest
 FLIP = 50.0
+SCRAPING = 10.0  # for each point spacing by which a crack scrapes, beyond HARMLESS
 LATER_ATTEMPT = 2.0  # for each round of the search that found nothing
 BASE_LATE = 1.5  # the largest part does not come first
 UNSTABLE = 1.0  # the stage topples, or the part would drop
 SIDEWAYS = 0.2
 
+HARMLESS = 0.2
+COMPARED = 5  # removals of a stage that scrape
 CLOSELY_TRIED = 12  # parts of a stage, in each of the slow searches
 BEARING = 0.3  # the least upward component of a contact's normal that holds a part up
 
@@ -59,6 +62,7 @@ class Stage:
     cost: float
     queue: list[tuple[float, int, int, int, float]]  # cost, rank, part, round, and the cost without the exit's
     tries: list[int]  # for each round
+    scraping: list[tuple[float, int, Step]]  # removals that were found, and wait in case another scrapes less
 
 
 class Disassembly:
@@ -139,7 +143,7 @@ class Disassembly:
         costs += rests.any(1) * (UNSTABLE * ~self.stance.stands(rests) + BASE_LATE * (loose == self.base))
         costs += UNSTABLE * (not steps and not self.stance.stands(left))
         queue = sorted((own, self.ranks[part], part, -1, own) for own, part in zip(costs.tolist(), loose.tolist()))
-        return Stage(left, steps, cost, queue, [0] * len(self.rounds))
+        return Stage(left, steps, cost, queue, [0] * len(self.rounds), [])
 
     def drops(self, parts: np.ndarray | int, left: np.ndarray) -> np.ndarray:
         """Whether each rests neither on the work surface nor on another part that is left."""
@@ -148,16 +152,22 @@ class Disassembly:
     def next_removal(self, stage: Stage, dearest: float) -> tuple[float, Step] | None:
         """The cheapest that has not been tried yet, and its cost."""
         while stage.queue and stage.queue[0][0] < dearest:
+            if stage.scraping and (stage.scraping[0][0] <= stage.queue[0][0] or len(stage.scraping) >= COMPARED):
+                break
             cost, rank, part, index, own = heapq.heappop(stage.queue)
             if index < 0:
                 present = bits(stage.left)
                 own += DISCONNECTED * (self.pieces(present & ~(1 << part)) > self.pieces(present))
             elif (step := self.removal(stage, part, index)) is not None:
                 rise = step.exit.legs[-1].direction @ self.stance.up if step.exit else 1
-                return cost + SIDEWAYS * (1 - rise) + FLIP * (step.flip and not self.rounds[index].flipped), step
+                cost += SIDEWAYS * (1 - rise) + FLIP * (step.flip and not self.rounds[index].flipped)
+                if not step.exit or step.exit.scraping <= HARMLESS:
+                    return cost, step
+                heapq.heappush(stage.scraping, (cost + SCRAPING * (step.exit.scraping - HARMLESS), part, step))
+                continue
             extra = self.rounds[index + 1].cost if index + 1 < len(self.rounds) else BLOCKED
             heapq.heappush(stage.queue, (own + extra, rank, part, index + 1, own))
-        return None
+        return heapq.heappop(stage.scraping)[::2] if stage.scraping and stage.scraping[0][0] < dearest else None
 
     def removal(self, stage: Stage, part: int, index: int) -> Step | None:
         """By the round of this index. After the last, the part is blocked."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..geometry.contact import Body, facing, overlap
+from ..geometry.scraping import Scrape, least_scraping
 from ..geometry.screw import Screw
 from ..geometry.sweeping import Passage
 from .collision import Attempt, Contact, Outline
@@ -41,6 +42,8 @@ class ScanModel:
                 self.keep[i, j] = self.keep[j, i] = min(-overlap(bodies[i], bodies[j], limits.slack), limits.keep)
         self.passages: dict[tuple[int, int], Passage] = {}
         self.contacts: dict[tuple[int, int], Contact] = {}
+        self.scrapes: dict[tuple[int, int], Scrape] = {}
+        self.safest: dict[tuple[int, tuple[int, ...], bytes, bytes, float], tuple[np.ndarray, float]] = {}
         self.narrow_rows: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
         # For a part, and each other part: the FINE directions that it bars even at the most leeway.
         self.barred: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((len(bodies), len(FINE)), bool))
@@ -91,6 +94,19 @@ class ScanModel:
                 barred[other, rows[found]] = barred[other, rows[0]] = True
                 rows = rows[~barred[other, rows]]
                 suspects.insert(0, suspects.pop(suspects.index(other)))
+
+    def centred(
+        self, part: int, neighbours: tuple[int, ...], direction: np.ndarray, up: np.ndarray, rise: float
+    ) -> tuple[np.ndarray, float]:
+        """Only along a crack: in a joint, faces are meant to slide on each other."""
+        if not self.fractured:
+            return direction, 0.0
+        if (key := (part, neighbours, direction.tobytes(), up.tobytes(), rise)) not in self.safest:
+            for other in neighbours:
+                if (part, other) not in self.scrapes:
+                    self.scrapes[part, other] = Scrape(self.bodies[part], self.bodies[other])
+            self.safest[key] = least_scraping([self.scrapes[part, other] for other in neighbours], direction, up, rise)
+        return self.safest[key]
 
     def normals(self, part: int, neighbours: tuple[int, ...]) -> np.ndarray:
         return Contact.of([self.contact(part, other) for other in neighbours]).normals
