@@ -50,6 +50,8 @@ def neighbour_gaps(surface: Surface) -> np.ndarray:
 
 def without_outliers(surface: Surface) -> Surface:
     """Without points that lie far from all others, and without small clumps far outside the rest."""
+    if len(surface) <= FEWEST_POINTS:
+        return surface
     gaps = neighbour_gaps(surface)
     centred = surface.points - surface.points.mean(0)
     local = centred @ np.linalg.eigh(np.cov(centred[gaps <= np.quantile(gaps, 0.95)].T))[1]

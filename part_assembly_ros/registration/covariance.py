@@ -1,4 +1,4 @@
-"""From a registration in the reference's unit to what a seat says in metres."""
+"""From a registration in the reference's unit to what a pose estimate says in metres."""
 
 from __future__ import annotations
 

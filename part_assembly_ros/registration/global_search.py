@@ -79,9 +79,9 @@ class Field:
         starts, costs = zip(*in_parallel(best_spins, range(len(keypoint_frames))))
         motions = np.concatenate(starts)[np.argsort(np.concatenate(costs))[:STARTS]]
         motions[:, :3, 3] *= self.cell
-        return self.settled(part, inverse(self.grid_from_surface) @ motions @ motion_of(None, -centre), taken)
+        return self.aligned(part, inverse(self.grid_from_surface) @ motions @ motion_of(None, -centre), taken)
 
-    def settled(self, part: Surface, starts: np.ndarray, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def aligned(self, part: Surface, starts: np.ndarray, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `poses`, from the given starts."""
         grid, points = (
             GridTarget(self.rows, self.points, self.normals, taken),

@@ -95,7 +95,7 @@ def rotation_grid(observation: Observation, model: Model) -> np.ndarray:
     middles = model.outside.points.mean(0) if eye is None else model.view_centroids[:, None]
     motions, field = carrying(rotations, centroid, middles).reshape(-1, 4, 4), model.coarse_field
     motions = motions[np.argsort(field.mean_costs(observation.points[:GRID_POINTS], motions))[:GRID_POSES]]
-    return field.settled(observation.surface, motions, np.zeros(len(field.points), bool))[0]
+    return field.aligned(observation.surface, motions, np.zeros(len(field.points), bool))[0]
 
 
 def shaken(motion: np.ndarray, model: Model, rng: np.random.Generator) -> np.ndarray:

@@ -37,8 +37,7 @@ class Observation:
     """Points are in random order, so that the first few are a fair sample."""
 
     surface: Surface  # thinned, and without outliers
-    roughness: float  # the scatter about small planes: the noise, or more where the part is thin or curved
-    normals: np.ndarray  # of those planes, of either sign
+    normals: np.ndarray  # of small planes about the first points, of either sign
     dense: np.ndarray  # (N, 3) all the points, up to MOST_DENSE
     noise: float = 0.0  # the sensor's standard deviation
     share: float = 1.0  # of the mask's points, that `dense` holds
@@ -74,13 +73,12 @@ class Observation:
         return np.abs(self.table.heights(points)) if self.table else np.full(len(points), np.inf)
 
 
-def observe_part(part: Surface, scale: float = 1.0) -> Observation:
-    dense = part.points[np.random.default_rng(0).choice(len(part), min(len(part), MOST_DENSE), replace=False)] * scale
+def observe_part(part: Surface) -> Observation:
+    dense = part.points[np.random.default_rng(0).choice(len(part), min(len(part), MOST_DENSE), replace=False)]
     surface = without_outliers(Surface(dense[:MOST_POINTS]))
     distances, rows = nearest(surface.tree, surface.points[:PATCHES], min(NEIGHBOURS, len(surface)))
     normals = plane_normals(surface.points, distances, rows)
-    heights = np.einsum("nkj,nj->nk", surface.points[rows], normals)
-    return Observation(surface, float(np.median(heights.std(1))), normals, dense, share=len(dense) / len(part))
+    return Observation(surface, normals, dense, share=len(dense) / len(part))
 
 
 def observe(scene: Scene, part: Surface, one_view: bool) -> Observation:

@@ -1,4 +1,4 @@
-"""The last millimetres of a seat in a shape. ICP leaves a board free to slide in its own plane, by a spacing or two."""
+"""The last millimetres of a pose in a shape. ICP leaves a board free to slide in its own plane, by a spacing or two."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ REACH = 1.5  # spacings of the shape: the farthest that a part is moved
 STEPS = np.linspace(-REACH, REACH, 25)
 SOFTNESS = 0.1  # spacings: the width of a box's side
 TEMPERATURE = 0.7  # points: a place that holds this many fewer is e times less likely
-ROUNDS = 2  # of shifting along, shifting across and turning
+ROUNDS = 2  # of shifting along, shifting across and rotating
 
 
 def centring(box: Box, points: np.ndarray, spacing: float) -> np.ndarray:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....registration.observation import Observation
+from ....geometry.surface import Surface
+from ....geometry.workers import in_parallel
+from ....preparation.scene import Scene
+from ....registration.observation import observe_part
 from .places import Finder, Place, Shape
 
 SHARED_COST = 1.5  # of a part's point that lies on what another part explains, in the unit of Place.gap
 GOOD = 1.3  # cost under which a place is not searched for again
 DOUBTFUL = 1.45  # cost from which a part gets a second search, with other random points
-SETTLED = 1.2  # cost under which a part with no loose ends is left alone
+CONVERGED = 1.2  # cost under which a part with no loose ends is left alone
 HOPELESS = 0.45  # cost above the best, from which a place's claim is not worth working out
 GAP_WEIGHT = 0.5  # share of its points that a part forfeits for each unit of gap
 ROUNDS = 2  # of improving every part
@@ -23,11 +26,12 @@ AROUND = 3.0  # spacings of the shape
 class Cover:
     """Solves on construction. `places` then holds each part that fits anywhere at all."""
 
-    def __init__(self, shape: Shape, observations: list[Observation], seed: int) -> None:
+    def __init__(self, shape: Shape, scene: Scene, metres: float, seed: int) -> None:
+        """`metres` is the length of the shape's unit."""
         self.shape, self.rng = shape, np.random.default_rng(seed)
-        noise = min(observation.roughness for observation in observations) / 2  # most of roughness is edges
-        self.finders = [Finder(shape, observation, noise) for observation in observations]
-        self.candidates: list[list[Place]] = [[] for _ in observations]
+        parts = in_parallel(lambda part: observe_part(Surface(part.points / metres)).surface, scene.parts)
+        self.finders = [Finder(shape, part, scene.noise / metres) for part in parts]
+        self.candidates: list[list[Place]] = [[] for _ in parts]
         self.places: dict[int, Place] = {}
         self.weights: dict[int, float] = {}  # about as many of the shape's points as each part should explain
         self.retried: set[int] = set()
@@ -73,10 +77,20 @@ class Cover:
         near = self.finders[part].around(self.places[part].shape_from_observed, AROUND * self.shape.surface.spacing)
         return np.count_nonzero(self.claims[near] == 0) / self.weights[part]
 
+    def within_others(self, part: int, points: np.ndarray) -> np.ndarray:
+        """Which of these points of the shape's frame lie in the box of another placed part."""
+        covered = np.zeros(len(points), bool)
+        for other, place in self.places.items():
+            if other != part:
+                covered |= (np.abs(place.box.local(points)) < place.box.size / 2 + place.finder.margin).all(1)
+        return covered
+
     def twins(self, part: int) -> list[int]:
-        """The other seated parts that have a like box."""
+        """The other placed parts that have a like box."""
         return [
-            other for other in self.places if other != part and len(self.finders[part].turns_like(self.finders[other]))
+            other
+            for other in self.places
+            if other != part and len(self.finders[part].rotations_like(self.finders[other]))
         ]
 
     def place_first(self, part: int) -> None:
@@ -88,11 +102,12 @@ class Cover:
             if cost(place, taken) < DOUBTFUL
         ]
         found += finder.borrowed(free, taken)
+        found += finder.mirrored([self.places[other] for other in self.twins(part)[-2:]], taken)
         for enough in GOOD, DOUBTFUL:
             if not any(cost(place, taken) < enough for place in found):
                 found += finder.searched(taken, self.rng)
         if found:
-            found += finder.turned(min(found, key=lambda place: cost(place, taken)), taken)
+            found += finder.reoriented(min(found, key=lambda place: cost(place, taken)), taken)
             best = min(found, key=lambda place: cost(place, taken))
             self.weights[part] = max(1, self.shape.shares[best.claim].sum())
             self.put(part, best)
@@ -105,14 +120,15 @@ class Cover:
 
     def improve(self, part: int) -> None:
         finder, found, taken = self.finders[part], self.candidates[part], self.taken(part)
-        if cost(self.places[part], taken) < SETTLED and self.loose_ends(part) < LOOSE_ENDS:
+        if cost(self.places[part], taken) < CONVERGED and self.loose_ends(part) < LOOSE_ENDS:
             return
         doubtful = cost(self.places[part], taken) > DOUBTFUL and part not in self.retried
         if doubtful:
             self.retried.add(part)
             found += finder.searched(taken, self.rng)
+            found += finder.mirrored([self.places[other] for other in [part, *self.twins(part)[:2]]], taken)
         if (best := self.best_known(part)) is not self.places[part]:
-            found += finder.turned(best, taken)
+            found += finder.reoriented(best, taken)
             self.put(part, self.best_known(part))
         if self.loose_ends(part) > LOOSE_ENDS:
             found.append(finder.pulled(self.places[part], taken))
@@ -121,7 +137,7 @@ class Cover:
             self.evict_for(part)
 
     def evict_for(self, part: int) -> None:
-        """Try the part where it fits best though another sits there, and seat that one anew."""
+        """Try the part where it fits best though another sits there, and place that one anew."""
         nothing = np.zeros(len(self.claims), bool)
         before, places = self.worth(), dict(self.places)
         found = self.candidates[part]

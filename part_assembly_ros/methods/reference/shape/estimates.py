@@ -1,4 +1,4 @@
-"""Seats from one unlabelled mesh or cloud of the finished product."""
+"""Poses from one unlabelled mesh or cloud of the finished product."""
 
 from __future__ import annotations
 
@@ -8,18 +8,16 @@ from ....clouds import FEWEST_POINTS
 from ....geometry.rigid import inverse
 from ....geometry.surface import Surface
 from ....geometry.workers import in_parallel
-from ....learning.calibration import Calibrator
 from ....plan import SURE, Basis
 from ....preparation.scene import Scene
 from ....registration.covariance import in_metres, pose_covariance
-from ....registration.icp import register
-from ....registration.observation import observe_part
+from ....registration.icp import Registration, register
 from ....settings import Settings
 from ...protocol import PoseEstimate, Proposal
 from .centring import REACH, centring
-from .confidence import confidence, read_calibrator
+from .confidence import confidences, read_calibrator
 from .cover import Cover
-from .places import Shape
+from .places import Finder, Shape
 
 POLISHING_POINTS = 600
 POLISHING_SCALES = (0.5, 0.3, 0.2, 0.2)  # spacings of the shape
@@ -29,20 +27,28 @@ UNCOVERED = 0.15  # share of the shape, from which more is left over than the ri
 
 def locate_in_shape(shape: Shape, scene: Scene, metres: float, settings: Settings) -> Proposal:
     """`metres` is the length of the shape's unit."""
-    cover = Cover(shape, in_parallel(lambda part: observe_part(part, 1 / metres), scene.parts), settings.seed)
-    calibrator = read_calibrator(settings.weights)
-    estimates = in_parallel(lambda part: estimate(cover, part, metres, calibrator), range(len(scene.parts)))
-    for part, found in enumerate(estimates):
-        if found.confidence < SURE:
+    cover = Cover(shape, scene, metres, settings.seed)
+    refined = dict(zip(cover.places, in_parallel(lambda part: refine_pose(cover, part), cover.places)))
+    poses = {part: pose for part, (pose, _) in refined.items()}
+    estimates = [PoseEstimate(None, reason="fits nowhere in the reference")] * len(scene.parts)
+    for part, chance in confidences(cover, poses, read_calibrator(settings.weights)).items():
+        covariance = covariance_of(cover.finders[part], refined[part][1], metres)
+        estimates[part] = PoseEstimate(in_metres(poses[part], metres), chance, covariance=covariance, basis=Basis.SHAPE)
+        if chance < SURE:
             cover.put(part, None)
     left = float(np.mean(cover.claims == 0))
     notes = (f"The parts leave {left:.0%} of the reference's surface uncovered.",) if left > UNCOVERED else ()
     return Proposal("reference", tuple(estimates), notes=notes)
 
 
-def estimate(cover: Cover, part: int, metres: float, calibrator: Calibrator) -> PoseEstimate:
-    if part not in cover.places:
-        return PoseEstimate(None, reason="fits nowhere in the reference")
+def covariance_of(finder: Finder, found: Registration, metres: float) -> np.ndarray:
+    surface, play = finder.surface, PLAY * finder.shape.surface.spacing
+    covariance = pose_covariance(found, surface.points[:POLISHING_POINTS], play, surface.box.centre, metres)
+    return covariance + np.diag(np.repeat([play * metres, 2 * play / finder.size], 3) ** 2)
+
+
+def refine_pose(cover: Cover, part: int) -> tuple[np.ndarray, Registration]:
+    """The part's final pose in the shape, and the ICP that it began with."""
     place, shape = cover.places[part], cover.shape.surface
     finder, surface = place.finder, place.finder.surface
     points, scales = surface.points[:POLISHING_POINTS], [scale * shape.spacing for scale in POLISHING_SCALES]
@@ -53,11 +59,4 @@ def estimate(cover: Cover, part: int, metres: float, calibrator: Calibrator) -> 
     own = Surface(shape.points[np.union1d(free, place.claim)])
     if surface.spacing < shape.spacing and len(own) >= FEWEST_POINTS:  # the denser cloud has the better normals
         motion = inverse(register(own.sample(POLISHING_POINTS), surface, inverse(motion), scales).motions[0])
-    motion = centring(surface.box.moved(motion), shape.points[free], shape.spacing) @ motion
-
-    play = PLAY * shape.spacing
-    covariance = pose_covariance(found, points, play, surface.box.centre, metres)
-    covariance += np.diag(np.repeat([play * metres, 2 * play / finder.size], 3) ** 2)
-    return PoseEstimate(
-        in_metres(motion, metres), confidence(cover, part, calibrator), covariance=covariance, basis=Basis.SHAPE
-    )
+    return centring(surface.box.moved(motion), shape.points[free], shape.spacing) @ motion, found

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from ....clouds import FEWEST_POINTS
+from ....geometry.box import Box
 from ....geometry.neighbours import nearest
 from ....geometry.rigid import CUBE_ROTATIONS, inverse, motion_of, moved
 from ....geometry.surface import Surface
 from ....registration.global_search import Field
 from ....registration.icp import register
 from ....registration.initial_poses import apart
-from ....registration.observation import Observation
 
 LOCATIONS = 6  # of each search that are refined
-TURNS = 4  # of a part on its location that are refined
+ROTATIONS = 4  # of a part on its location that are refined
 LEAD = 0.15  # of the table's cost: a pose that is this much worse than the best is dropped
 SAME_LOCATION = 0.06  # of the part's size
 ALIKE = 0.04  # of the part's size: boxes that differ by less may be of like parts
-REFINING_POINTS, JUDGING_POINTS = 150, 400
+REFINING_POINTS, SCORING_POINTS = 150, 400
 REFINING_SCALES = (1.5, 1.0, 0.7, 0.5)  # spacings of the shape
 PULLING_SCALES = (3, 3, 2, 2, 1, 1, 0.5, 0.5)
 FAR = 6.0  # times the mean squared gap of a point on the surface: one such point in 400 lies farther out
@@ -31,6 +32,7 @@ UNEVEN = 3.0  # the most that the density is taken to differ from its mean
 TILT = 0.2  # spacings of the part: the error in height that a poor normal makes over one spacing
 HOLE = 1.5  # spacings of the part: the radius of the largest hole between its points
 CLAIM = 0.3  # spacings of the shape: how near a part's surface a point has to be to be explained by it
+MIRRORS = motion_of(np.eye(3) * (1 - 2 * np.eye(3))[:, None])  # across each axis
 
 
 class Shape:
@@ -63,6 +65,18 @@ class Place:
         return float(self.gaps.mean())
 
     @cached_property
+    def box(self) -> Box:
+        return self.finder.surface.box.moved(self.shape_from_observed)
+
+    @cached_property
+    def enclosed(self) -> np.ndarray:
+        """The rows of the shape's points in the part's box and near its points. Poor normals cost `claim` some."""
+        surface, margin = self.finder.surface, 2 * self.finder.margin
+        near = self.finder.around(self.shape_from_observed, margin)
+        points = moved(inverse(self.shape_from_observed), self.finder.shape.surface.points[near])
+        return near[nearest(surface.tree, points, reach=HOLE * surface.spacing + margin)[1][:, 0] >= 0]
+
+    @cached_property
     def claim(self) -> np.ndarray:
         """The rows of the shape's points that lie on the part."""
         surface, margin = self.finder.surface, self.finder.margin
@@ -76,8 +90,9 @@ class Place:
 class Finder:
     """Finds places for one part. `taken` marks the shape's points that other parts explain."""
 
-    def __init__(self, shape: Shape, observation: Observation, noise: float) -> None:
-        self.shape, self.surface, self.size = shape, observation.surface, observation.size
+    def __init__(self, shape: Shape, part: Surface, noise: float) -> None:
+        """The part's points are in random order."""
+        self.shape, self.surface, self.size = shape, part, float(np.linalg.norm(part.box.size))
         self.noise = noise
         self.reach = np.sqrt(FAR * (shape.gaps.max() + noise**2))
         self.margin = CLAIM * shape.surface.spacing + 2 * noise
@@ -88,12 +103,20 @@ class Finder:
     def borrowed(self, places: list[Place], taken: np.ndarray) -> list[Place]:
         """The places of other parts with a like box."""
         starts = np.concatenate([np.empty((0, 4, 4)), *map(self.in_box_of, places)])
-        return self.refined(*self.shape.field.settled(self.surface, starts, taken))
+        return self.refined(*self.shape.field.aligned(self.surface, starts, taken))
 
-    def turned(self, place: Place, taken: np.ndarray) -> list[Place]:
-        """The same location, the other ways round."""
-        poses, costs = self.shape.field.settled(self.surface, self.in_box_of(place), taken)
-        return self.placed(poses[costs < costs.min(initial=1) + LEAD][:TURNS])
+    def mirrored(self, places: list[Place], taken: np.ndarray) -> list[Place]:
+        """Opposite the places of parts with a like box: most products are their own mirror image."""
+        frame, starts = self.shape.surface.box.pose, [np.empty((0, 4, 4))]
+        for place, mirror in product(places, MIRRORS):
+            box = frame @ mirror @ inverse(frame) @ place.box.pose @ MIRRORS[0]  # twice mirrored, and so rigid
+            starts.append(box @ motion_of(self.rotations_like(place.finder)) @ inverse(self.surface.box.pose))
+        return self.refined(*self.shape.field.aligned(self.surface, np.concatenate(starts), taken))
+
+    def reoriented(self, place: Place, taken: np.ndarray) -> list[Place]:
+        """The same location, in the other orientations."""
+        poses, costs = self.shape.field.aligned(self.surface, self.in_box_of(place), taken)
+        return self.placed(poses[costs < costs.min(initial=1) + LEAD][:ROTATIONS])
 
     def pulled(self, place: Place, taken: np.ndarray) -> Place:
         """Moved so as to cover the free points around it, which slides a part along its own faces to their end."""
@@ -103,17 +126,17 @@ class Finder:
         if len(free) < FEWEST_POINTS:
             return place
         scales = [scale * spacing for scale in PULLING_SCALES]
-        found = register(free.sample(JUDGING_POINTS), self.surface, inverse(place.shape_from_observed), scales)
-        return self.judged(inverse(found.motions[0]))
+        found = register(free.sample(SCORING_POINTS), self.surface, inverse(place.shape_from_observed), scales)
+        return self.scored(inverse(found.motions[0]))
 
-    def turns_like(self, other: Finder) -> np.ndarray:
-        """The quarter turns that make this part's box the other's."""
+    def rotations_like(self, other: Finder) -> np.ndarray:
+        """The rotations by right angles that make this part's box the other's."""
         errors = np.abs(np.abs(CUBE_ROTATIONS) @ self.surface.box.size - other.surface.box.size)
         return CUBE_ROTATIONS[(errors < ALIKE * self.size).all(1)]
 
     def in_box_of(self, place: Place) -> np.ndarray:
-        turns = motion_of(self.turns_like(place.finder))
-        return place.shape_from_observed @ place.finder.surface.box.pose @ turns @ inverse(self.surface.box.pose)
+        rotations = motion_of(self.rotations_like(place.finder))
+        return place.box.pose @ rotations @ inverse(self.surface.box.pose)
 
     def around(self, motion: np.ndarray, margin: float) -> np.ndarray:
         """The rows of the shape's points in the part's box."""
@@ -134,10 +157,10 @@ class Finder:
     def placed(self, poses: np.ndarray) -> list[Place]:
         scales = [scale * self.shape.surface.spacing for scale in REFINING_SCALES]
         found = register(self.surface.points[:REFINING_POINTS], self.shape.surface, poses, scales)
-        return [self.judged(motion) for motion in found.motions]
+        return [self.scored(motion) for motion in found.motions]
 
-    def judged(self, motion: np.ndarray) -> Place:
-        points = moved(motion, self.surface.points[:JUDGING_POINTS])
+    def scored(self, motion: np.ndarray) -> Place:
+        points = moved(motion, self.surface.points[:SCORING_POINTS])
         distances, rows = nearest(self.shape.surface.tree, points, reach=2 * self.reach)
         gaps = np.minimum(distances[:, 0] ** 2 / (self.shape.gaps[rows[:, 0]] + self.noise**2), FAR)
         surface = self.shape.surface
