@@ -21,12 +21,13 @@ TOP, *LEGS = 7, 10, 13, 16, 19
 MARGIN = 0.0015  # metres taken off every face before meshes are intersected: 0.3% of the table's diagonal in all
 
 
-def placed(bench, offsets=None, confidences=None, background=None, site=None, least=0.0, **settings):
+def placed(bench, offsets=None, confidences=None, background=None, site=None, least=0.0, basis=Basis.PRIOR, **settings):
     scene = Scene.of(bench.clouds(), background, site=site)
     estimates = [
         PoseEstimate(
             motion_of(translation=np.array((offsets or {}).get(label, [0, 0, 0.0]))) @ inverse(pose),
             (confidences or {}).get(label, 0.9),
+            basis=basis,
         )
         for label, pose in bench.poses.items()
     ]
@@ -76,6 +77,20 @@ def test_sunken_parts_are_separated_and_floating_ones_pulled_in(bench):
     assert len(plan.order) == 5
     assert plan.parts[LEGS[1]].confidence < 0.5 < plan.parts[LEGS[3]].confidence
     assert_buildable(bench, plan)
+
+
+def test_a_part_that_sinks_in_where_one_shape_puts_it_is_eased_out(bench):
+    plan = placed(bench, {LEGS[0]: [0, 0, 0.015]}, least=0.5, basis=Basis.SHAPE)
+    meshes = final(bench, plan)
+    assert len(meshes) == 5 and overlap_volume(meshes[LEGS[0]], meshes[TOP]) < 0.05 * 0.05 * 0.003
+
+
+def test_a_part_that_one_shape_puts_deep_inside_another_is_left_out_and_moves_no_other():
+    base, box = block((0.5, 0.4, 0.1), (0, 0, 0.05)), block((0.2, 0.2, 0.1), (-0.1, 0, 0.15))
+    bench = Bench.of([base, box, block((0.2, 0.15, 0.1), (0.12, 0, 0.15))])
+    plan = placed(bench, {13: [0, 0, -0.07]}, {13: 0.8}, least=0.5, basis=Basis.SHAPE)
+    assert sorted(plan.order) == [7, 10] and "does not fit" in plan.parts[13].reason
+    assert plan.parts[10].confidence == pytest.approx(0.9, abs=0.01)
 
 
 def test_without_collision_free_overlap_stays_but_nothing_floats(bench):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,14 +11,12 @@ from .separation import closed_up, gaps, pulled_in, separated
 from .tolerances import Tolerances
 
 ATTEMPTS = 4  # gaps are estimates, so pulling in can undo a little of the separation
-EASING = 0.008  # of the diagonal: the most that a part is eased out of an overlap; a deeper one is by design
 MISFIT = 1.5  # point spacings: more overlap than a crack's roughness, or a scan's error, explains
 
 
 @dataclass(frozen=True, eq=False)
 class Freedom:
     apart: bool  # overlapping parts are pushed apart
-    eased: bool  # else they are, if that takes little
     pull: float  # metres from which a floating part is pulled in
     held: np.ndarray  # (N,) parts that are fitted to each other, and stay so
 
@@ -30,10 +28,6 @@ def adjusted(
     held, sunk = freedom.held, limits.keep - limits.slack / 2
     if freedom.apart:
         bodies = separated(bodies, limits, held)
-    elif freedom.eased:
-        eased = separated(bodies, replace(limits, keep=-limits.slack), held)
-        if max(np.abs(a.pose - b.pose).max() for a, b in zip(eased, bodies)) < EASING * limits.diagonal:
-            bodies = eased
     for _ in range(ATTEMPTS if freedom.pull else 0):
         bodies = pulled_in(bodies, limits, freedom.pull, held)
         if not freedom.apart or (gaps(bodies, sunk, held) >= sunk).all():

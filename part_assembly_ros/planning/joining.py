@@ -15,6 +15,7 @@ from ..preparation.noise import noise_sigma
 from ..preparation.scene import Scene
 from ..product import Product
 from ..settings import Settings
+from . import separation
 from .adjusting import Freedom, adjusted
 from .connection import DESIGNED_GAP, connected, main_group
 from .drawing import drawing_of
@@ -24,6 +25,7 @@ from .tolerances import Tolerances
 
 SAMPLING_GAP = 0.4  # point spacings between the nearest points of two faces that touch
 ALONE = "it joins no other placed part"
+MISFIT = "it does not fit between its neighbours"
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
@@ -106,10 +108,12 @@ def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: S
     limits = Tolerances.of(unshifted, noise, settings.clearance, settings.approach_distance)
     bases = [estimate.basis for estimate in estimates]
     fitted, exact = np.array([basis is Basis.CONTACT for basis in bases]), Basis.PRIOR not in bases
+    if Basis.SHAPE in bases and not settings.clearance:
+        # These poses are measured, and room for the corners that a scan misses would add up along a row of boards.
+        limits = replace(limits, keep=-2 * limits.slack)
     reach = limits.touch + (DESIGNED_GAP if exact or fitted.any() else LOOSE_FIT) * limits.diagonal
     freedom = Freedom(
-        apart=settings.collision_free and (not exact or settings.clearance > 0),
-        eased=settings.collision_free and Basis.SHAPE in bases,
+        apart=settings.collision_free and (not exact or Basis.SHAPE in bases or settings.clearance > 0),
         pull=0.0 if exact else TRUSTED_SHIFT * limits.diagonal if least else np.inf,
         held=fitted & (not settings.clearance),
     )
@@ -117,13 +121,21 @@ def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: S
     sinking &= settings.collision_free
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(unshifted, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
+    if Basis.SHAPE in bases and not settings.clearance and strain.max() > 1:
+        # One part that is wrongly wedged in pushes many aside, so it is left out and the others are tried again.
+        found = separation.gaps(unshifted, limits.keep)
+        pair = np.unravel_index(found.argmin(), found.shape)
+        culprit = min((indices[row] for row in pair), key=lambda index: confidences[index])
+        rest = {index: member for index, member in proposed.members.items() if index != culprit}
+        fewer = Joined(confidences, reasons | {culprit: MISFIT}, rest)
+        return join_scanned(scene, proposal, fewer, settings, least) if len(rest) > 1 else fewer.refused(ALONE)
     kept: list[int] = []
     for row in sorted(range(len(indices)), key=lambda row: -bodies[row].area):
         confidences[indices[row]] /= 1 + float(strain[row]) ** 4
         if confidences[indices[row]] < least:
             reasons[indices[row]] = doubt(least)
         elif sinking[row, kept].any():
-            reasons[indices[row]] = "it does not fit between its neighbours"
+            reasons[indices[row]] = MISFIT
         else:
             kept.append(row)
     if kept:
