@@ -110,10 +110,11 @@ class Screw(flow.FlowPath):
 
 
 class WithChamfer(AnchoredTask):
-    def further_terms(self, poses, velocity, time, truth, sizes):
+    def further_terms(self, rows, poses, velocity, time):
         """Between the corners of each box where the velocity would take it, and where it belongs."""
         end = self.path.advanced(poses, velocity.shift, velocity.twist, 1 - time)
-        corners = torch.tensor(UNIT_CORNERS).float() * sizes[..., None, :]
+        truth = Poses(rows["centre"], rows["rotation"])
+        corners = torch.tensor(UNIT_CORNERS).float() * rows["size"][..., None, :]
         ours, theirs = (at.centres[..., None, :] + corners @ lie.matrix(at.rotations).mT for at in (end, truth))
         squared = (ours[..., None, :] - theirs[..., None, :, :]).square().sum(-1)
         return {"chamfer": squared.amin(-1).mean(-1) + squared.amin(-2).mean(-1)}
@@ -123,14 +124,17 @@ class Fixed:
     """A supply of the same rows for every run."""
 
     def __init__(self, rows):
-        self.rows, self.length = [rows], rows.shape[1]
+        self.rows, self.length, self.slot = [rows], rows.shape[1], rows.dtype
 
     def ready(self, wait):
         return [self.rows.pop()] if self.rows else []
 
 
 VARIANTS = {
-    "as shipped: rotations in the Lie algebra, straight translations, no chamfer loss": (AnchoredTask, flow.FlowPath),
+    "as for furniture: rotations in the Lie algebra, straight translations, no chamfer loss": (
+        AnchoredTask,
+        flow.FlowPath,
+    ),
     "rotations without the Lie algebra": (AnchoredTask, EulerAngles),
     "translations in the Lie algebra too": (AnchoredTask, Screw),
     "with the chamfer loss": (WithChamfer, flow.FlowPath),

@@ -52,7 +52,7 @@ class Settings:
     seed: int = setting(0, "The same input, settings and device give the same plan.", limits=(0, 2**32 - 1))
     device: str = setting("auto", "Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.")
     weights: str = setting("", "A model that you trained for the chosen method; empty means the shipped one.")
-    refine: bool = setting(True, "pose_diffusion: finish by geometry; snap furniture, and fit pieces to each other.")
+    refine: bool = setting(True, "pose_diffusion: finish by geometry; snap and join furniture, and fit pieces.")
     noise_level: float = setting(0.06, "zero_shot: the noise added in each round, in RMS radii.", limits=(0.015, 1))
     rounds: int = setting(3, "zero_shot: how often the assembly is noised, denoised and fitted.", limits=(0, 1000))
     push: float = setting(0.1, "zero_shot: the strength of the push-away and pull-in; 0 is off.", limits=(0, 1))

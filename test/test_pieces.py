@@ -29,9 +29,19 @@ def test_pieces_that_match_are_exact_and_one_too_sparse_to_match_is_only_guessed
     assert [part.confidence >= 0.5 for part in plan.parts.values()] == [True] * len(matched) + [False]
 
 
+def test_the_denoiser_alone_joins_a_broken_stone_and_doubts_a_piece_of_another():
+    pieces = broken_object(101, "stone", 5, points=14_000, inequality=0.0)
+    stranger = broken_object(102, "stone", 5, points=14_000, inequality=0.0)[2]
+    clouds, motions = tumbled([*pieces, stranger], np.random.default_rng(0))
+    plan = Assembler(method="pose_diffusion", category="fragments", refine=False).assemble(dict(enumerate(clouds)))
+    assert misses(plan, pieces, motions).max() < 0.01 * np.linalg.norm(np.ptp(np.vstack(pieces), axis=0))
+    assert [part.confidence >= 0.5 for part in plan.parts.values()] == [True] * len(pieces) + [False]
+
+
 @pytest.mark.parametrize("category", ["fragments", "mannequin"])
-def test_without_refinement_every_piece_gets_a_guess_and_none_is_trusted(category):
-    clouds = tumbled(broken_object(101, "stone", 5, points=6000), np.random.default_rng(0))[0]
+def test_without_refinement_unrelated_pieces_get_a_guess_and_none_is_trusted(category):
+    pieces = [broken_object(seed, "stone", 4, points=6000)[0] for seed in range(101, 105)]
+    clouds = tumbled(pieces, np.random.default_rng(0))[0]
     plan = Assembler(method="pose_diffusion", category=category, refine=False).assemble(dict(enumerate(clouds)))
     assert len(plan.order) == len(clouds) and plan.doubts
     assert sorted(part.confidence for part in plan.parts.values())[-2] < 0.5

@@ -27,6 +27,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--bodies", type=Path, metavar="FILE", help="mannequin: the posed bodies from which figures are generated")
     add("--objects", type=int, default=5000, metavar="N", help="files to read, at most (default: 5000)")
     add("--trials", type=int, default=300, metavar="N", help="objects to calibrate the confidence on (default: 300)")
+    add("--encoder", action="store_true", help="furniture: give the model the point encoder, and pretrain that first")
     add("--any-angle", action="store_true", help="zero_shot: the shapes do not stand with z up")
     add("--device", default="auto", help="cpu, cuda, cuda:N or auto (default)")
     add("--seed", type=int, default=0)
@@ -39,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError(f"--{name} must lie between 0 and 1, not {vars(arguments)[name]}")
     if arguments.held_out and arguments.method != "pose_diffusion":
         raise InputError(f"--held-out is for pose_diffusion; {arguments.method} holds out every twentieth shape")
+    if arguments.encoder and (arguments.category or arguments.method != "pose_diffusion"):
+        raise InputError("--encoder is for pose_diffusion's models of furniture")
     if not 0 <= arguments.minutes < 1e6:
         raise InputError(f"--minutes must be a time from 0 up, not {arguments.minutes}")
 
@@ -63,6 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
         category=arguments.category,
         bodies=arguments.bodies,
         objects=max(arguments.objects, 1),
+        encoder=arguments.encoder,
         upright=not arguments.any_angle,
     )
     (recipes.train_pose_diffusion if arguments.method == "pose_diffusion" else recipes.train_zero_shot)(job)

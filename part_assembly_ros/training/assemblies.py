@@ -17,6 +17,7 @@ from ..geometry.rigid import yaw
 from ..geometry.surface import Surface
 from ..learning.pose_model.kit import BoxedParts
 from ..synthetic.furniture.chairs import chair
+from ..synthetic.furniture.joinery import pinned, toy_table
 from ..synthetic.furniture.members import surface_points
 from ..synthetic.furniture.part_library import PartLibrary
 from ..synthetic.furniture.storage import storage
@@ -25,10 +26,11 @@ from ..synthetic.furniture.variation import Boxes, merged, random_warp, skinned,
 from ..synthetic.views import seen_lying
 from .sources import POINTS_A_PART, category_of, is_data_set, objects_in, read_clouds, read_point_arrays
 
-GENERATORS = {"chair": chair, "table": table, "storage": storage}
+GENERATORS = ("chair", chair, 0.44), ("table", table, 0.32), ("storage", storage, 0.2), ("table", toy_table, 0.04)
+PINNED = 0.2, 0.85  # shares of the generated objects that get mating features: in general, and of the toys
 TWIN = 0.12  # the mean summed difference of two parts' sides
-GENERATED_MIX = (0.46, 0.34, 0.2)
 LENT_SHAPES = 0.4  # share of the box objects that get real parts' shapes, if there are any
+REAL_WORTH = 3  # box objects that one with real shapes counts for
 LENDERS = 1000  # objects, at most
 
 
@@ -120,7 +122,7 @@ class Assemblies:
     """An endless supply. Each source's share grows with the root of its size, so that small ones are heard."""
 
     def __init__(
-        self, examples: Sequence[Example], generated_share: float, view_share: float = 0.0, varied_share: float = 0.97
+        self, examples: Sequence[Example], generated_share: float, view_share: float = 0.0, varied_share: float = 0.75
     ) -> None:
         self.view_share, self.varied_share = view_share, varied_share
         lenders = [example.clouds for example in examples if not example.boxes]
@@ -130,20 +132,22 @@ class Assemblies:
         for example in examples:
             sources.setdefault((example.category * bool(example.boxes), bool(example.boxes)), []).append(example)
         self.sources = list(sources.values())
-        shares = np.sqrt([len(source) + 80.0 for source in self.sources])
+        shares = np.sqrt([(len(own) + 80.0) * (1 if own[0].boxes else REAL_WORTH) for own in self.sources])
         self.shares = np.r_[shares / shares.sum() * (1 - generated_share), generated_share] if examples else np.ones(1)
 
     def kits(self, rng: np.random.Generator) -> Iterator[tuple[str, BoxedParts]]:
         while True:
-            category, clouds = self.draw(rng)
-            yield category, BoxedParts.of([Surface(cloud) for cloud in clouds])
+            one_view = rng.random() < self.view_share
+            category, clouds = self.draw(rng, one_view)
+            yield category, BoxedParts.of([Surface(cloud) for cloud in clouds], one_view)
 
-    def draw(self, rng: np.random.Generator) -> tuple[str, list[np.ndarray]]:
+    def draw(self, rng: np.random.Generator, one_view: bool = False) -> tuple[str, list[np.ndarray]]:
         """A category, and each part's points as a scanner might give them."""
         index, count = rng.choice(len(self.shares), p=self.shares), int(rng.choice([500, 700, 1000]))
         if index == len(self.sources):
-            category = str(rng.choice(list(GENERATORS), p=GENERATED_MIX))
-            clouds = [surface_points(members, count, rng) for members in GENERATORS[category](rng)]
+            category, generate, _ = GENERATORS[rng.choice(len(GENERATORS), p=[share for *_, share in GENERATORS])]
+            parts = pinned(generate(rng), rng) if rng.random() < PINNED[generate is toy_table] else generate(rng)
+            clouds = [surface_points(members, count, rng) for members in parts]
             clouds = _warped(clouds, rng.uniform(0, 0.6), rng) if rng.random() < 0.5 else clouds
         else:
             example, donor = (self.sources[index][i] for i in rng.integers(len(self.sources[index]), size=2))
@@ -155,7 +159,7 @@ class Assemblies:
                 clouds = plain(example, rng, count) if as_it_is else _variant(example, donor, count, rng)
         if len(clouds) > 4 and rng.random() < 0.04:
             del clouds[rng.integers(len(clouds))]
-        if rng.random() < self.view_share:
+        if one_view:
             filled_out = rng.random() < 0.6
             clouds = [seen_lying(cloud, filled_out, rng) for cloud in clouds]
         if rng.random() < 0.2:

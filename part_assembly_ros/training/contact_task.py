@@ -125,5 +125,5 @@ def losses(
 def pose_errors(poses: Tensor, truth: Tensor, radii: Tensor) -> Tensor:
     """(P, P) in spacings: about how far the points of one piece are off, when another is laid on its true place."""
     difference = inverted(poses)[:, None] @ poses - inverted(truth)[:, None] @ truth
-    turned = difference[..., :3, :3].square().sum((2, 3)) * radii.square() / 3
-    return (turned + difference[..., :3, 3].square().sum(2) + 1e-3).sqrt()
+    rotated = difference[..., :3, :3].square().sum((2, 3)) * radii.square() / 3
+    return (rotated + difference[..., :3, 3].square().sum(2) + 1e-3).sqrt()

@@ -33,6 +33,9 @@ class Task(nn.Module):
         """Losses on objects that were held out, under the same noise each time."""
         return {}
 
+    def compile_parts(self) -> None:
+        """Beside the network's `blocks`, whatever gains from being compiled on a GPU."""
+
     def optimiser(self) -> Optimiser:
         """Muon takes the matrices of the network's `blocks`."""
         named = self.network.named_parameters()
@@ -66,6 +69,7 @@ def train(task: Task, budget: Effort, checkpoint: Path, pace: float = 1.0) -> tu
     if device.type == "cuda":
         for block in network.blocks:
             block.compile(dynamic=False)
+        task.compile_parts()
     else:  # a CPU never gets through enough batches to overfit, and dropout would cost a tenth of them
         for module in network.modules():
             if isinstance(module, nn.Dropout):

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from ..learning.pose_model import flow, lie
-from ..learning.pose_model.kit import GRID, UNIT
+from ..learning.pose_model.kit import UNIT
 from ..learning.pose_model.network import Hint, Parts, PoseNetwork, Poses, Velocity
 from .loop import Task
-from .rows import SLOT, RowSupply
+from .rows import RowSupply
 
 Rows = dict[str, Tensor]  # by the fields of SLOT, each (B, N, ...)
 
@@ -38,12 +38,12 @@ class PoseTask(Task):
         self.batch, capacity = (1024, 400_000) if self.device.type == "cuda" else (48, 40_000)
         self.hinted, self.upright = hinted, upright
         self.held_out = {name: self.tensors(rows) for name, rows in held_out.items() if len(rows)}
-        empty = self.tensors(np.zeros((1, supply.length), SLOT))
+        empty = self.tensors(np.zeros((1, supply.length), supply.slot))
         self.bank = {name: value.new_empty(capacity, *value.shape[1:]) for name, value in empty.items()}
         self.made, self.used, self.capacity = 0, 0, capacity
 
     def tensors(self, rows: np.ndarray) -> Rows:
-        return {name: torch.from_numpy(rows[name].copy()).to(self.device) for name in SLOT.names or ()}
+        return {name: torch.from_numpy(rows[name].copy()).to(self.device) for name in rows.dtype.names or ()}
 
     def forward(self) -> Tensor:
         self.used += self.batch
@@ -55,9 +55,11 @@ class PoseTask(Task):
                 self.bank[name][places] = value
             self.made += len(rows)
         picks = torch.randint(min(self.made, self.capacity), (self.batch,), device=self.device)
-        return sum(
-            self.losses(self.network, stretched({name: value[picks] for name, value in self.bank.items()})).values()
-        )  # type: ignore[return-value]
+        batch = self.augmented({name: value[picks] for name, value in self.bank.items()})
+        return torch.stack(list(self.losses(self.network, batch).values())).sum()
+
+    def augmented(self, rows: Rows) -> Rows:
+        return stretched(rows, self.network.side)
 
     def validate(self, network: PoseNetwork) -> dict[str, float]:
         figures: dict[str, float] = {}
@@ -77,7 +79,10 @@ class PoseTask(Task):
         """(B, N) how much each part counts in the loss."""
         return torch.ones_like(hint.given[..., 0])
 
-    def further_terms(self, poses: Poses, velocity: Velocity, time: Tensor, truth: Poses, sizes: Tensor) -> Rows:
+    def shapes(self, network: PoseNetwork, rows: Rows) -> Tensor:
+        return rows["shape"].float()
+
+    def further_terms(self, rows: Rows, poses: Poses, velocity: Velocity, time: Tensor) -> Rows:
         """(B, N) losses that a subclass adds."""
         return {}
 
@@ -104,7 +109,7 @@ class PoseTask(Task):
             sizes = rows["size"] * (0.025 * draws[..., 4:5] ** 2 * wobble).exp()
             category = rows["category"].long() * (draws[..., 5] > UNCATEGORISED)
 
-        code = network.encode(Parts(sizes, rows["shape"].float(), category, together), hint)
+        code = network.encode(Parts(sizes, self.shapes(network, rows), category, together, rows["one_view"]), hint)
         velocity = network(code, poses, time, axes * shown[..., None, None])
 
         with torch.autocast(self.device.type, enabled=False):
@@ -118,12 +123,12 @@ class PoseTask(Task):
                 "shift": (velocity.shift - shift).square().sum(-1),
                 "twist": 0.7 * (miss.square() * (0.15 + lever)).sum(-1),
                 "flip": 0.3 * flips,
-                **self.further_terms(poses, velocity, time, truth, sizes),
+                **self.further_terms(rows, poses, velocity, time),
             }
             return {name: (term * real).sum() / real.sum() for name, term in terms.items()}
 
 
-def stretched(rows: Rows) -> Rows:
+def stretched(rows: Rows, side: int) -> Rows:
     """Each object a little out of proportion and perhaps mirrored, so that no row is ever seen twice."""
     owner = rows["object"].long()
     draws = of_objects(torch.randn_like(rows["rotation"]), owner)
@@ -137,7 +142,7 @@ def stretched(rows: Rows) -> Rows:
         "size": sizes / unit,
         "centre": torch.where(mirrored, torch.cat([-centres[..., :1], centres[..., 1:]], -1), centres),
         "rotation": torch.where(mirrored, torch.stack([x, -y, -z, w], -1), rows["rotation"]),
-        "shape": torch.where(mirrored, rows["shape"].unflatten(-1, (GRID, -1)).flip(-2).flatten(-2), rows["shape"]),
+        "shape": torch.where(mirrored, rows["shape"].unflatten(-1, (side, -1)).flip(-2).flatten(-2), rows["shape"]),
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import cycle, islice
@@ -21,13 +22,14 @@ from ..learning.contact_model.confidence import untrained_contact_confidence
 from ..learning.contact_model.network import ContactNetwork
 from ..learning.devices import device_of
 from ..learning.pose_model.confidence import untrained_confidence
+from ..learning.pose_model.furniture import FurnitureNetwork, network_class, with_encoder
 from ..learning.pose_model.kit import BoxedParts
 from ..learning.pose_model.network import PoseNetwork
 from ..learning.weights import Arrays, Weights
 from ..methods.matching.keypoints import SUBJECT, describe_pieces
 from ..methods.matching.models import FRAGMENTS, INPUTS, PATCHES, Models, shipped
 from ..methods.pose_diffusion.contact_diffusion import ContactDiffusion
-from ..methods.pose_diffusion.method import PoseDiffusion
+from ..methods.pose_diffusion.furniture import PoseDiffusion
 from ..methods.zero_shot.method import INITIAL_POSES, ZeroShot
 from ..methods.zero_shot.prior import ShapePrior
 from ..settings import Settings
@@ -36,17 +38,20 @@ from ..synthetic.furniture.members import Member
 from .assemblies import Assemblies, has_twin, plain, read_examples
 from .calibration import calibrate
 from .contact_task import ContactTask, SolvedGraph, solved_graphs
+from .furniture_task import EncoderTask, FurnitureTask
 from .loop import Effort, Task, rank, train
 from .pieces import Pieces
 from .pose_task import PoseTask
 from .prior_task import PriorTask
-from .rows import CATEGORIES, RowSupply, Source, packed
+from .rows import CATEGORIES, SLOT, SLOT_WITH_POINTS, RowSupply, Source, packed
 from .shapes import Cuts, read_shapes
 
 Objects = Iterator[tuple[str, list[np.ndarray]]]
 
 HELD_OUT_EVERY = 20  # objects
 ROW = 32  # parts; longer if an example needs it
+HINTED = 0.35  # share of the furniture that comes with rough poses
+ENCODER_SHARE = 0.15  # of the time, for a point encoder that is new
 GRAPHS_A_MINUTE = 40  # objects of pieces that are prepared for each minute of training
 PRIOR_SHARE = 0.35  # of zero-shot's time; the initial pose network gets the rest
 SMALL = {"categories": [], "width": 128, "layers": 6, "heads": 4}
@@ -68,6 +73,7 @@ class Job:
     category: str = ""  # pose diffusion: one of PIECES, or empty for furniture
     bodies: Path | None = None  # from which figures are generated
     objects: int = 5000  # files that are read, at most
+    encoder: bool = False  # pose diffusion: give a model of furniture the point encoder, if it has none
     upright: bool = True  # zero-shot: whether the shapes stand on their xy-plane
 
     def checkpoint(self, name: str) -> Path:
@@ -103,14 +109,15 @@ class Job:
         row: int,
         share: float,
     ) -> tuple[PoseNetwork, Effort]:
-        cores = (len(os.sched_getaffinity(0)) - 2) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        checks, seeds = {"held-out": packed(held, row)}, np.random.SeedSequence([self.seed, rank(), self.resumed(name)])
-        supply = RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds)
-        try:
-            task = PoseTask(network, supply, checks, 0.35 if name == "poses" else 0.65, self.upright)
+        with closing(self.supply(name, network, source, row)) as supply:
+            checks = {"held-out": packed(held, row)}
+            task = PoseTask(network, supply, checks, HINTED if name == "poses" else 0.65, self.upright)
             return self.train(name, task, share)
-        finally:
-            supply.close()
+
+    def supply(self, name: str, network: PoseNetwork, source: Source, row: int, slot: np.dtype = SLOT) -> RowSupply:
+        cores = (len(os.sched_getaffinity(0)) - 2) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        seeds = np.random.SeedSequence([self.seed, rank(), self.resumed(name)])
+        return RowSupply(source, row, max(1, cores) if network.upright.is_cuda else 1, seeds, slot)
 
     def end(
         self,
@@ -201,7 +208,8 @@ def keypoint_models(job: Job) -> dict[str, Arrays]:
 
 
 def train_on_furniture(job: Job) -> None:
-    network = job.begin("pose_diffusion", "poses", PoseNetwork, categories=CATEGORIES)
+    kind = network_class(Weights.read(job.base, "pose_diffusion")) if job.base else PoseNetwork
+    network = job.begin("pose_diffusion", "poses", kind, categories=CATEGORIES)
     examples, others = (read_examples(paths, job.objects) for paths in (job.data, job.held_out))
     aside, rng = held_out(len(examples)), np.random.default_rng(job.seed)
     seen = [example for example, out in zip(examples, aside) if not out]
@@ -210,11 +218,28 @@ def train_on_furniture(job: Job) -> None:
     others = [example for example in others if not has_twin(example, seen)]
     held = ((example.category, BoxedParts.of(list(map(Surface, plain(example, rng))))) for example in unseen + others)
     row = max([ROW, *(len(example.clouds) for example in examples)])
-    trained = {"poses": job.train_poses("poses", network, Assemblies(seen, job.generated, job.views), held, row, 1)}
+    source, encoder = Assemblies(seen, job.generated, job.views), job.encoder or kind is FurnitureNetwork
+    if encoder:
+        trained = {"poses": train_with_encoder(job, network, source, packed(held, row, SLOT_WITH_POINTS))}
+    else:
+        trained = {"poses": job.train_poses("poses", network, source, held, row, 1)}
     sources = [Assemblies(some, 0.05, job.views, 0.3) for some in (unseen, others) if some]
     # With too few objects to hold any out, the confidence is for new scans of these very objects.
     sources = sources or [Assemblies(examples, job.generated, job.views, 0.5)]
-    job.end(PoseDiffusion, "pose_diffusion", trained, (source.draw(rng) for source in cycle(sources)))
+    trials = (source.draw(rng, rng.random() < job.views) for source in cycle(sources))
+    job.end(PoseDiffusion, "pose_diffusion", trained, trials, encoder=encoder)
+    job.checkpoint("encoder").unlink(missing_ok=True)
+
+
+def train_with_encoder(job: Job, network: PoseNetwork, source: Source, held: np.ndarray) -> tuple[PoseNetwork, Effort]:
+    """A network that has no point encoder gets one, which is pretrained first."""
+    with closing(job.supply("poses", network, source, held.shape[1], SLOT_WITH_POINTS)) as supply:
+        share = 1.0
+        if not isinstance(network, FurnitureNetwork):
+            network, share = with_encoder(network), 1 - ENCODER_SHARE
+            autoencoder = job.train("encoder", EncoderTask(network.encoder, supply, held), ENCODER_SHARE)[0]
+            network.encoder = autoencoder.blocks[0]
+        return job.train("poses", FurnitureTask(network, supply, {"held-out": held}, HINTED), share)
 
 
 def train_zero_shot(job: Job) -> None:

@@ -82,7 +82,7 @@ class ContactNetwork(nn.Module):
         states = self.denoiser(states, [*heard.split(CHANNELS, 2), (loops @ messages)[None]])
         change, firmness = self.head(states).split([1, 6], 1)
         logits = SUREST * torch.tanh((code.logits + 2 * change[:, 0]) / SUREST)
-        # A contact resists a turn by the leverage that it has about that axis.
+        # A contact resists a rotation by the leverage that it has about that axis.
         levers = graph.extents.square().sum(1, keepdim=True) - graph.extents.square() + 2
         shape = torch.cat([levers, torch.ones_like(levers)], 1) * (3 * torch.tanh(firmness / 2)).exp()
         return logits, logits.sigmoid()[:, None] ** 2 * shape

@@ -75,7 +75,7 @@ def optimised_poses(pieces: Tensor, frames: Tensor, stiffness: Tensor, poses: Te
 
 
 def _jacobians(frames: Tensor) -> Tensor:
-    """(H, 6, 6): how a twist about the origin turns and shifts each frame, along the frame's own axes."""
+    """(H, 6, 6): how a twist about the origin rotates and shifts each frame, along the frame's own axes."""
     axes, origins = frames[:, :3, :3].mT, frames[:, None, :3, 3]
     turning = torch.cat([axes, torch.zeros_like(axes)], 2)
     return torch.cat([turning, torch.cat([torch.linalg.cross(origins, axes), axes], 2)], 1)

@@ -29,6 +29,9 @@ class BoxPoses:
     def rotated(self, rotation: np.ndarray) -> BoxPoses:
         return BoxPoses(self.centres @ rotation.swapaxes(-1, -2), rotation[..., None, :, :] @ self.axes)
 
+    def scaled(self, factor: float) -> BoxPoses:
+        return BoxPoses(factor * self.centres, self.axes)
+
     def codes(self, sizes: np.ndarray) -> np.ndarray:
         """(..., N, 12) whose Euclidean distance is about the RMS distance that a box's points would have to move."""
         spread = (self.axes * sizes[:, None] / 12**0.5) @ self.axes.swapaxes(-1, -2)

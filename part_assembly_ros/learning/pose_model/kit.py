@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,18 +12,19 @@ from ...geometry.rigid import FLIPS
 from ...geometry.surface import Surface
 
 GRID = 5  # nodes along each side of a box
-SHAPE_POINTS = 2000
+SHAPE_POINTS, ENCODED_POINTS = 2000, 1000  # that fill the grid, and that the point encoder sees
 UNIT = 0.25  # of the kit's scale; gives assembled centres about the spread of the unit noise
 THINNEST = 0.01  # units: a flat part still gets a box
 LIKE_SIZE, LIKE_SHAPE = 0.03, 0.3  # how far the relative sizes and the shapes of interchangeable parts may differ
 
-# For each flip of a box, the order in which it leaves the grid's nodes.
-FLIPPED_NODES = np.array(
-    [
-        np.flip(np.arange(GRID**3).reshape(GRID, GRID, GRID), tuple(np.flatnonzero(flip.diagonal() < 0))).ravel()
-        for flip in FLIPS
-    ]
-)
+
+def flipped_nodes(side: int) -> np.ndarray:
+    """(4, side³): for each flip of a box, the order in which it leaves the nodes of a grid."""
+    nodes = np.arange(side**3).reshape(side, side, side)
+    return np.array([np.flip(nodes, tuple(np.flatnonzero(flip.diagonal() < 0))).ravel() for flip in FLIPS])
+
+
+FLIPPED_NODES = flipped_nodes(GRID)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +37,18 @@ class BoxedParts:
     centres: np.ndarray  # (N, 3) as the parts lie, about `origin`
     axes: np.ndarray  # (N, 3, 3) as the parts lie
     origin: np.ndarray  # (3,) metres: the mean of the centres, by area
+    clouds: np.ndarray = field(default_factory=lambda: np.empty(0))  # (N, ENCODED_POINTS, 3), each box as a unit cube
+    one_view: bool = False  # whether the parts were seen from one side only
 
     @classmethod
-    def of(cls, parts: Sequence[Surface]) -> BoxedParts:
+    def of(cls, parts: Sequence[Surface], one_view: bool = False) -> BoxedParts:
         kit = cls.of_boxes(
             *(np.array([getattr(part.box, name) for part in parts]) for name in ("centre", "axes", "size"))
         )
-        clouds = (part.box.local(part.sample(SHAPE_POINTS)) / kit.unit for part in parts)
-        return replace(kit, shapes=np.array([_filling(cloud / size) for cloud, size in zip(clouds, kit.sizes)]))
+        clouds = [part.box.local(part.sample(SHAPE_POINTS)) / kit.unit / size for part, size in zip(parts, kit.sizes)]
+        even = [cloud[np.linspace(0, len(cloud) - 1, ENCODED_POINTS).round().astype(int)] for cloud in clouds]
+        shapes = np.array(list(map(_filling, clouds)))
+        return replace(kit, shapes=shapes, clouds=np.array(even, np.float32), one_view=one_view)
 
     @classmethod
     def of_boxes(cls, centres: np.ndarray, axes: np.ndarray, sizes: np.ndarray) -> BoxedParts:

@@ -30,9 +30,10 @@ class Sampler:
         count = len(kit.sizes)
         self.parts = Parts(
             self.tensor(kit.sizes[None]),
-            self.tensor(kit.shapes[None]),
+            network.shapes_of(kit)[None],
             torch.full((1, count), category, device=self.device),
             torch.ones(1, count, count, dtype=torch.bool, device=self.device),
+            self.tensor(np.full((1, count), kit.one_view)),
         )
 
     def tensor(self, values: np.ndarray) -> Tensor:

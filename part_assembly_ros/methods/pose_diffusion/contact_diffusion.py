@@ -16,7 +16,7 @@ from ...learning.contact_model.network import ContactNetwork
 from ...learning.contact_model.sampler import SCHEDULE, denoising_steps
 from ...learning.devices import device_of
 from ...learning.weights import Weights
-from ...plan import SURE
+from ...plan import SURE, Basis
 from ...preparation.scene import Scene
 from ...preparation.views import View
 from ...settings import Settings
@@ -42,7 +42,11 @@ class ContactDiffusion:
         motions, cues = self.solve(scene, given)
         # The outlines of one camera's views fit by chance. With refinement, these pieces have failed a closer test.
         trust = 0.0 if scene.view is View.CAMERA else SURE if self.settings.refine else 1.0
-        return [PoseEstimate(motion, trust * chance) for motion, chance in zip(motions, self.confidence.chances(cues))]
+        # Planning would push apart pieces that merely touch, unless it knows that they are fitted to each other.
+        return [
+            PoseEstimate(motion, trust * chance, basis=Basis.CONTACT if trust and chance >= SURE else Basis.PRIOR)
+            for motion, chance in zip(motions, self.confidence.chances(cues))
+        ]
 
     @torch.inference_mode()
     def solve(self, scene: Scene, given: dict[int, np.ndarray] | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -5,29 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from ...categories import FURNITURE, PIECES, WORDS, category_named
-from ...errors import InputError
+from ...categories import PIECES, category_named
 from ...io.paths import resolve
-from ...learning.calibration import Calibrator
-from ...learning.devices import device_of
-from ...learning.pose_model.assembly import as_seen, assemble, by_size, motions_to
-from ...learning.pose_model.confidence import cues_of
-from ...learning.pose_model.kit import BoxedParts
-from ...learning.pose_model.network import PoseNetwork
-from ...learning.pose_model.sampler import Sampler
 from ...learning.weights import SHIPPED, Weights
 from ...preparation.scene import Scene
-from ...preparation.views import View
 from ...settings import Settings
-from ..protocol import Method, PoseEstimate, Proposal
+from ..protocol import Method, Proposal
 from .anchored import AnchoredDiffusion
 from .contact_diffusion import ContactDiffusion, Describe
+from .furniture import PoseDiffusion, is_one_view
 from .pieces import NAME, PieceDiffusion
-from .snapping import snapped
-
-DRAWN_PARTS, STEPS = 220, 8  # beyond about 24 samples, more steps help and more samples do not
 
 
 def create(settings: Settings, matching: Callable[[Settings], Method], describe: Describe) -> Method:
@@ -59,38 +46,4 @@ class ByView:
         self.for_scans.warm_up()
 
     def propose(self, scene: Scene) -> Proposal:
-        one_view = scene.view is View.CAMERA or (scene.view is View.SHEETS and scene.table is not None)
-        return (self.for_views if one_view else self.for_scans).propose(scene)
-
-
-class PoseDiffusion:
-    def __init__(self, settings: Settings, weights: Weights) -> None:
-        self.settings = settings
-        self.confidence = Calibrator(weights.arrays("confidence"))
-        self.network = weights.network("poses", PoseNetwork).to(device_of(settings.device))
-        category = category_named(settings.category)
-        if settings.category and not category:
-            known = ", ".join(word for name in FURNITURE + PIECES for word in WORDS[name])
-            if category_named(settings.category, PIECES):
-                raise InputError(f"{settings.weights} is a model of furniture, and not of {settings.category}")
-            raise InputError(f"{NAME} knows no category {settings.category!r}; leave it empty, or use one of {known}")
-        self.category = ["", *self.network.categories].index(category)
-
-    def warm_up(self) -> None:
-        self.propose(Scene.of(dict(enumerate(np.random.default_rng(0).random((2, 30, 3))))))
-
-    def propose(self, scene: Scene) -> Proposal:
-        motions, cues = self.solve(scene)
-        return Proposal(NAME, tuple(map(PoseEstimate, motions, self.confidence.chances(cues))), upright=True)
-
-    def solve(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-        """Each part's motion, and the cues to its confidence."""
-        order = by_size(scene, NAME)
-        kit = BoxedParts.of([scene.whole(index) for index in order])
-        sampler = Sampler(self.network, kit, self.category, self.settings.seed)
-        answer = assemble(
-            sampler, as_seen(kit, scene) if self.settings.start == "observed" else None, DRAWN_PARTS, STEPS
-        )
-        layout, flips = sampler.flipped(answer.layout, answer.hint)
-        layout = snapped(layout, kit.sizes) if self.settings.refine else layout
-        return motions_to(layout, kit)[np.argsort(order)], cues_of(answer, kit, flips)[np.argsort(order)]
+        return (self.for_views if is_one_view(scene) else self.for_scans).propose(scene)

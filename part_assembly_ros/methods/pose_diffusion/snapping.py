@@ -35,7 +35,7 @@ def squared(layout: BoxPoses, sizes: np.ndarray, radius: float) -> BoxPoses:
 
 
 def mirrored(layout: BoxPoses, sizes: np.ndarray, radius: float) -> BoxPoses:
-    """Each part half way to the image of its partner, which may be itself."""
+    """Each part halfway to the image of its partner, which may be itself."""
     image = layout.rotated(MIRROR)
     costs = squared_distances(layout.codes(sizes), image.codes(sizes)) / (MIRRORED * radius) ** 2
     rows, partner = linear_sum_assignment(np.where(swappable(sizes), costs.clip(max=1), 2))
@@ -58,7 +58,7 @@ def flush(layout: BoxPoses, sizes: np.ndarray, radius: float) -> BoxPoses:
             facing = near & (np.delete(apart, axis, 2).max(2) < 0)
             low = place - reach < (place - reach).min() + 3 * FLUSH
             feet = FEET * np.outer(low, low) * (axis == 2) * ~itself
-            # For each kind of meeting, what place[i] - place[j] would be, and how much that is wanted.
+            # For each kind of contact, what place[i] - place[j] would be, and how much that is wanted.
             total, difference = reach[:, None] + reach, reach[:, None] - reach
             offsets = np.array([total, -total, difference, -difference])
             wanted = np.array([BUTTING * facing, BUTTING * facing, LEVEL * near + feet, LEVEL * near])

@@ -21,6 +21,7 @@ class Member:
     roundness: float = 0.0  # 1 makes the section an ellipse
     taper: float = 1.0  # the section at the third axis's start, relative to that at its end
     bow: tuple[int, int, float] = (0, 1, 0.0)  # along one axis, the middle is this far out along another
+    dowel: bool = False  # a pin with no hole to go into
 
     @property
     def faces(self) -> np.ndarray:
@@ -122,5 +123,5 @@ def dowels(member: Member, length: float) -> list[Member]:
     """The pins at both ends of a rail, which make its box longer than the gap that it fills."""
     if abs(member.axes[2, 2]) > 0.3:
         return []
-    reach = member.axes[:, 2] * (member.size[2] + length) / 2
-    return [Member(member.centre + end, member.axes, np.array([0.008, 0.008, length]), 1) for end in (reach, -reach)]
+    reach, size = member.axes[:, 2] * (member.size[2] + length) / 2, np.array([0.008, 0.008, length])
+    return [Member(member.centre + end, member.axes, size, 1, dowel=True) for end in (reach, -reach)]
