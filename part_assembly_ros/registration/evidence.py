@@ -10,6 +10,7 @@ import numpy as np
 from ..geometry.jit import kernel
 from ..geometry.mesh import DEEPEST, offsets
 from ..geometry.rigid import inverse, move_xyz, moved
+from .detail import Detail
 from .distance import DistanceIndex, distance_to
 from .free_space import apart_from, render
 from .model import Model
@@ -25,6 +26,7 @@ ALWAYS_PLAUSIBLE = 0.25  # tolerances: a standard deviation so small needs no se
 BLOCKS = 25  # into which the points are gathered, to see how far their residuals are correlated
 OUTLIER, MOST_OUTLIER = 3.0, 8.0  # standard deviations at which a cost levels off, for white and for correlated noise
 THOROUGH, GLANCE = 6, 200  # rivals, and points
+MOST_DETAIL, BLUR = 2000, 2.0  # points that are looked at for fine features; pixels that share the error of one
 MOST_RAY_COST = 1.5  # nats for a ray that went through the model
 
 
@@ -112,6 +114,21 @@ class Evidence:
                 leads[close] += apart_from(model, against, self.model.distance_index, inverse(rival_from_own), least)
                 leads[close] -= apart_from(self.model, self._contradicted, model.distance_index, rival_from_own, least)
         return leads
+
+    @cached_property
+    def _detail(self) -> Detail:
+        return Detail(self._points[0][:, :3][::-1], self.model.form_error)
+
+    def detail_lead(self, model: Model, pose: np.ndarray) -> float:
+        """What the finest features add to a rival's lead."""
+        points = self._points[0][::-1]
+        own, other = (
+            points[:, 3],
+            np.minimum(_residuals(model.distance_index, moved(pose, points[:, :3]), self.reach), points[:, 4]),
+        )
+        rows = np.flatnonzero(np.abs(own - other) > self.different)[:MOST_DETAIL]
+        rows = rows[self._detail.shown_at(rows)]
+        return float((other[rows] ** 2 - own[rows] ** 2).sum() / (2 * self.sigma**2 * BLUR))
 
     def _free_space_costs(self, model: Model, poses: np.ndarray) -> np.ndarray:
         """(K, N) for each of the model's samples, by the rays that it stands for."""

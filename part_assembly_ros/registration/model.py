@@ -5,8 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..geometry.box import Box, smallest_box
 from ..geometry.mesh import Mesh, blocked, distances, mesh_of, triangles_of
@@ -89,13 +87,13 @@ class Model:
 
     @cached_property
     def landmarks(self) -> np.ndarray:
-        """Points of the surface by which two poses are compared. The first few are a fair sample."""
+        """Points of the surface by which two poses are compared. The first few are a fair sample.
+
+        Faces that no ray reaches count too: they may be the flanks of a thread, deep in a bore.
+        """
         rng, triangles = np.random.default_rng(0), triangles_of(self.mesh)
         some = triangles[np.resize(rng.permutation(len(triangles)), LANDMARKS)]
         on_features = np.einsum("nk,nkj->nj", rng.dirichlet([0.5] * 3, LANDMARKS), some)
-        if count_bodies(triangles) > 1:  # some faces may be buried where two bodies overlap
-            exposed = self._exposed(on_features, some).points
-            return rng.permutation(np.vstack([self.outside.points[:LANDMARKS], exposed]))
         vertices = triangles.reshape(-1, 3)[np.unique(corner_hashes(triangles), return_index=True)[1]]
         fair = rng.permutation(np.vstack([sample_triangles(triangles, LANDMARKS)[0], on_features]))
         return np.vstack([fair, rng.permutation(vertices)[:MOST_VERTICES]])
@@ -189,13 +187,6 @@ class ScannedModel(Model):
         self.is_strict, self.spacing = False, scan.spacing
         self.mesh_area, self.samples = len(scan) * scan.spacing**2, len(scan)
         self.landmarks, self.symmetries = self.outside.points[:LANDMARKS], np.eye(4)[None]
-
-
-def count_bodies(triangles: np.ndarray) -> int:
-    """Of triangles that hang together by their corners."""
-    corners = np.unique(corner_hashes(triangles), return_inverse=True)[1].reshape(-1, 3)
-    edges = corners[:, :2].ravel(), corners[:, 1:].ravel()
-    return connected_components(coo_array((np.ones(len(edges[0])), edges), (corners.max() + 1,) * 2), False)[0]
 
 
 def is_scan(triangles: np.ndarray) -> bool:

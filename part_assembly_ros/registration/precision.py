@@ -13,6 +13,7 @@ from ..geometry.rigid import carrying, inverse, moved
 from .correspondences import MeshTarget
 from .evidence import DISMISSED, Evidence
 from .icp import register
+from .model import Model
 from .rivals import surface_gaps
 
 SLIDING = 0.04  # the information along a direction, as a share of a flat face's across it, under which it slides
@@ -22,6 +23,7 @@ LEAST_GAP = 0.4  # tolerances: a direction in which the surface moves less than 
 STEP, STEPS = 0.3, 12  # tolerances that the surface moves, and how many of them to either side
 WITHIN = 0.95  # tolerances
 BIAS = 0.1  # standard deviations of the residuals: the error that correlated noise leaves in any number of points
+ANY_ANGLE = 0.2  # radians: a rotation that is left so open is a symmetry's
 DRAWS = np.random.default_rng(0).normal(size=(200, 6))
 POINTS, SAMPLES = 700, 300  # of the observation, and of the model
 
@@ -42,9 +44,7 @@ def precision_of(evidence: Evidence) -> Precision:
     independent = min(len(seen.points), len(seen.dense) / evidence.correlation)
 
     # Each direction moves the model's samples by a metre, in the mean square.
-    levers = np.concatenate(
-        [np.cross(np.eye(3), (samples - pivot)[:, None]), np.tile(np.eye(3), (len(samples), 1, 1))], 1
-    )
+    levers = levers_of(samples - pivot)
     metric = np.einsum("nai,nbi->ab", levers, levers) / len(samples)
     stiffness, directions = eigh(information, metric + 1e-9 * np.diag(np.repeat([model.size**2, 1], 3)))
     bias = BIAS**2 * (1 - 1 / evidence.correlation)
@@ -61,13 +61,36 @@ def precision_of(evidence: Evidence) -> Precision:
             profiled = variance * step @ metric @ step + bias * evidence.sigma**2
             variances[k] = min(variances[k], profiled) if stiffness[k] > FREE else profiled
 
-    across = np.einsum("nai,ni->an", levers, model.outside.normals[:SAMPLES])
-    errors = np.abs((DRAWS * np.sqrt(variances) * gaussian) @ directions.T @ across).max(1)
     about_origin = np.eye(6)
     about_origin[3:, :3] = np.cross(pivot, np.eye(3)).T
     spread = about_origin @ directions * np.sqrt(variances)
-    chance *= float(np.mean(errors < WITHIN * model.tolerance))
+    chance *= chance_within(model, spread * gaussian)
     return Precision(displaced(shift[None], pivot)[0] @ pose, spread @ spread.T, chance)
+
+
+def levers_of(points: np.ndarray) -> np.ndarray:
+    """(N, 6, 3) how each point moves with a rotation about the origin, and with a translation."""
+    return np.concatenate([np.cross(np.eye(3), points[:, None]), np.tile(np.eye(3), (len(points), 1, 1))], 1)
+
+
+def chance_within(model: Model, spread: np.ndarray) -> float:
+    """That the surface stays within the tolerance, under a Gaussian whose covariance is `spread` times its transpose."""
+    points, normals = model.outside.points[:SAMPLES], model.outside.normals[:SAMPLES]
+    errors = np.abs(DRAWS @ spread.T @ np.einsum("nai,ni->an", levers_of(points), normals)).max(1)
+    return float(np.mean(errors < WITHIN * model.tolerance))
+
+
+def fused(model: Model, before: Precision, now: Precision) -> Precision:
+    """Of two independent measurements of one pose, by Kalman's update."""
+    step = now.model_from_observed @ inverse(before.model_from_observed)
+    gain = before.covariance @ np.linalg.pinv(before.covariance + now.covariance, hermitian=True)
+    twist = gain @ np.r_[Rotation.from_matrix(step[:3, :3]).as_rotvec(), step[:3, 3]]
+    covariance = gain @ now.covariance
+    variances, axes = np.linalg.eigh((covariance + covariance.T) / 2)
+    spread = axes * np.sqrt(variances.clip(min=0))
+    fixed = np.linalg.norm(spread[:3], axis=0) < ANY_ANGLE
+    chance = max(chance_within(model, spread * fixed), before.chance, now.chance)
+    return Precision(displaced(twist[None], np.zeros(3))[0] @ before.model_from_observed, spread @ spread.T, chance)
 
 
 def profile(evidence: Evidence, step: np.ndarray, pivot: np.ndarray) -> tuple[float, float, float]:

@@ -21,6 +21,7 @@ ROUNDS = 4  # in which a rival may take over
 OVERTAKES = 1.0  # nats
 MOST_REFINED, PROMISING = 3, 4.0  # rivals of one kind that get ICP of their own; nats that they gain on the outliers
 STAND_IN, NEARLY_SAME = 5.5, 0.4  # the most nats that a twin is behind, if it is the same to within so many tolerances
+MOST_DETAILED = 12
 MOST_SEARCHED = 16  # rivals whose surface is looked for among the points
 ABSENCE_POINTS = 170.0  # that count as independent, in a share of the surface that is missing
 
@@ -116,6 +117,9 @@ def scored(catalogue: Catalogue, evidence: Evidence, rivals: list[Hypothesis]) -
             theirs, own = (absence_cost(observation, *pair, evidence.sigma) for pair in both)
             leads[some] += theirs - own
             leads[close[MOST_SEARCHED:]] += np.median(theirs - own)
+        if observation.camera and not (model.scan_error or other.scan_error):
+            for row in close[:MOST_DETAILED]:
+                leads[row] += evidence.detail_lead(other, poses[row]) if leads[row] < DISMISSED else 0.0
         if other is not model:
             gaps = surface_gaps(model, other, poses @ inverse(evidence.pose), NEARLY_SAME, 1.02 * NEARLY_SAME)
             alike = (gaps < 1.01 * NEARLY_SAME) & (leads > 0)

@@ -10,8 +10,9 @@ from ..plan import SURE
 from .candidates import CandidateSearch
 from .confidence import TIE, Verdict, is_alike, verdict_on, weighed, what_would_decide
 from .evidence import DISMISSED, Evidence, residual_sigma
+from .model import Model
 from .observation import Observation
-from .precision import Precision, precision_of
+from .precision import Precision, fused, precision_of
 from .recognition import OVERTAKES, Hypothesis, Recognition, compare, polish, recognise, rivals_of, scored, weigh
 from .rivals import Catalogue, surface_gaps
 from .verification import MOST_MISSING, Fit
@@ -21,7 +22,7 @@ NEW_VIEW = np.radians(4)  # from an earlier view, at which a view's errors are i
 STILL = 0.4  # tolerances: a pose is kept while the estimate stays this near, so that it does not jitter
 SIGNIFICANT = 2 * TIE  # nats by which a frame has to prefer another pose, for the part to have moved
 OFFSET_POINTS = 1000
-PRECISE = 0.9  # a pose that is supported and within the tolerance with this chance gains nothing from another frame
+BETTER = 0.1  # by which the chance of being within the tolerance must rise, for the same view to replace a pose
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +112,24 @@ def followed(belief: Belief, observation: Observation, kinds: Collection[int]) -
     chosen, rivals = choice(hypotheses, kinds)
     if chosen.kind == own.kind and is_alike(catalogue, own, chosen):
         verdict = weighed(catalogue, found.evidence, found.precision, found.fit.support, chosen, rivals)
-        before, now = (one.support * one.precision.chance for one in (belief.verdict, verdict))
-        if not found.offset and (before > PRECISE or before > now - 0.05):
-            verdict = replace(verdict, precision=belief.verdict.precision, support=belief.verdict.support)
+        if not found.offset:
+            precision = refined(catalogue.models[own.kind], belief.verdict.precision, found.precision, weight)
+            verdict = replace(verdict, precision=precision, support=max(belief.verdict.support, verdict.support))
     else:
         verdict = verdict_on(catalogue, recognition, chosen, rivals)
     now_known = Belief.of(catalogue, recognition, verdict)
     viewpoints = np.vstack([belief.viewpoints, now_known.viewpoints]) if weight > 0.5 else belief.viewpoints
     return replace(now_known, hypotheses=tuple(hypotheses), viewpoints=viewpoints)
+
+
+def refined(model: Model, before: Precision, now: Precision, novelty: float) -> Precision:
+    """Views from different sides are averaged, until the pose is surely within the tolerance. Then it holds still."""
+    if novelty > 0.5 and before.covariance.any():
+        both = fused(model, before, now)
+        motion = both.model_from_observed @ inverse(before.model_from_observed)
+        shift = surface_gaps(model, model, motion[None], 0.9 * STILL / 2, count=OFFSET_POINTS)[0]
+        return both if before.chance < 1 or shift > STILL / 2 else before
+    return now if now.chance > before.chance + BETTER else before
 
 
 def located(

@@ -217,7 +217,13 @@ class Association:
         drawn = [track for track in self.unseen() if track.drawn]
         if self.assembly and (drawn or self.lacks_parts()):
             catalogue, kinds = self.assembly.catalogue, self.kinds_left(one for one in self.tracks.values() if one.seen)
-            if belief := located(catalogue, mask.observation, kinds, guesses(drawn), self.seed):
+            belief = located(catalogue, mask.observation, kinds, guesses(drawn), self.seed)
+            built = [track.slot(self.assembly) for track in drawn if track.done and track.step.placed]
+            if (belief is None or belief.doubt) and (slots := mask.lies_on(built, 0.5)):
+                # Too little of that part shows to deny that it is built in.
+                self.shown[mask.label] |= {slot.owner for slot in slots[:1] if slot.owner is not None}
+                return True
+            if belief:
                 if track := self.free_track(mask, belief.kind, catalogue):
                     self.accept(
                         mask.label, self.with_belief(track, belief).found_at(belief, self.stamp, track.observed)

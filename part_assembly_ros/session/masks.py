@@ -1,7 +1,6 @@
 """The masks of a cloud, and how one that covers several parts is divided among them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +8,14 @@ from ..clouds import FEWEST_POINTS
 from ..geometry.mesh import distances
 from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
+from ..preparation.cleaning import RAISED
 from ..preparation.scene import Scene
 from ..registration.evidence import UNSEEN_NOISE
 from ..registration.observation import Observation, observe
 from .track import Slot
 
 SAMPLE = 1500  # points by which a mask is compared with a place
-FITS = 0.8  # share of them near a place, from which the estimator is worth starting there
+FITS = 0.75  # share of them near a place, from which the estimator is worth starting there
 BUILT_FIRST = 1.05  # where two surfaces coincide, the points belong to the part that is known to be there
 LEAST_GAIN, LEAST_PIECE = 8.0, 0.004  # points that only one more part explains, and their share of the mask
 SLIP = 8.0  # tolerances
@@ -27,13 +27,12 @@ class Mask:
 
     def __init__(self, scene: Scene, label: int, surface: Surface, one_view: bool, is_piece: bool = False) -> None:
         self.scene, self.label, self.surface, self.one_view, self.is_piece = scene, label, surface, one_view, is_piece
-        self.sample = surface.sample(SAMPLE)
+        self.observation: Observation = observe(scene, surface, one_view)
+        self.sample = self.observation.points[:SAMPLE]  # without flying pixels, and without what a loose mask took in
+        if scene.table and (raised := scene.table.heights(self.sample) > scene.table.thickness).mean() > RAISED:
+            self.sample = self.sample[raised]
         self.middle = self.sample.mean(0)
         self.radius = float(np.linalg.norm(self.sample - self.middle, axis=1).max())
-
-    @cached_property
-    def observation(self) -> Observation:
-        return observe(self.scene, self.surface, self.one_view)
 
     def closeness(self, slot: Slot, points: np.ndarray | None = None, margins: float = 1.5) -> np.ndarray:
         """For each point of the sample: 1 on the surface of the part there, falling to 0 well beyond its tolerance."""
@@ -45,11 +44,11 @@ class Mask:
             found[near] = 1 - distances(model.mesh, local[near], margin) / margin
         return found
 
-    def lies_on(self, slots: Sequence[Slot]) -> list[Slot]:
+    def lies_on(self, slots: Sequence[Slot], share: float = FITS) -> list[Slot]:
         """Those that explain nearly all of it, the closest first."""
         scores = [self.closeness(slot, self.sample[:300]) for slot in slots]
         order = np.argsort([-score.mean() for score in scores], kind="stable")
-        return [slots[row] for row in order if (scores[row] > 0).mean() > FITS]
+        return [slots[row] for row in order if (scores[row] > 0).mean() > share]
 
     def divided(self, known: Sequence[Slot], expected: Sequence[Slot] = ()) -> list["Mask"]:
         """Among parts that are `known` to be in these places, and those that may be; itself, if it is of one part."""

@@ -34,6 +34,7 @@ class Progress:
     strays: tuple[Mask, ...] = ()  # masks of the last cloud that are none of the parts
     filled: dict[int, str] = field(default_factory=dict)  # parts whose slots are not free, and by what
     withdrawn: str = ""  # why the targets no longer hold
+    offered: frozenset[int] = frozenset()  # steps that were there to be done since the robot last spoke
     unacknowledged: int | None = None  # a part that was seen to arrive before the robot said so
     still_frames: int = 0  # since the last one that was worked out
 
@@ -105,7 +106,9 @@ class Progress:
         order = self.plan.order
         for first, second in found.swaps:
             order = [{first: second, second: first}.get(label, label) for label in order]
-        arrivals = [label for label in order if found.tracks[label].done and not self.tracks[label].done]
+        step = self.shown.next_part
+        offered = self.offered | ({step.label} if step and not step.hidden else set())
+        arrivals = [label for label in offered if found.tracks[label].done and not self.tracks[label].done]
         return replace(
             self,
             plan=replace(self.plan, order=order),
@@ -115,13 +118,17 @@ class Progress:
             filled=self.filled_slots(found.tracks, strays),
             withdrawn=self.withdrawn or self.bump(found.tracks),
             still_frames=1,
+            offered=offered,
             unacknowledged=arrivals[-1] if arrivals else self.unacknowledged,
         )
 
     def vouched_for(self, label: int) -> Progress:
         tracks = self.tracks | {label: replace(self.tracks[label], done=True, vouched=True, displaced=True)}
         key_frames = {mask: one for mask, one in self.key_frames.items() if one.parts and label not in one.parts}
-        return replace(self, tracks=tracks, key_frames=key_frames, unacknowledged=None, still_frames=0)
+        return replace(self, tracks=tracks, key_frames=key_frames, still_frames=0).acknowledged()
+
+    def acknowledged(self) -> Progress:
+        return replace(self, offered=frozenset(), unacknowledged=None)
 
     def bump(self, tracks: dict[int, Track]) -> str:
         """One part that is off has slipped, and can be put back. If none is in its place, the assembly has moved."""

@@ -134,7 +134,7 @@ class Session:
             raise InputError("there is no step under way" + (f": {now.withdrawn}" if now and now.withdrawn else ""))
         # The camera may have been quicker. Then the next part still lies where it did, and is not the one meant.
         if now.current is None or (now.unacknowledged is not None and now.tracks[now.current].seen):
-            self.progress = replace(now, unacknowledged=None)
+            self.progress = now.acknowledged()
         elif (part := now.shown.parts[now.current]).state == "blocked" and not part.flip:
             raise InputError(f"part {part.label} is blocked: {part.reason or 'it has no way in'}")
         else:
