@@ -12,6 +12,8 @@ from ..geometry.surface import Surface
 
 POINTS, SITES, NEIGHBOURS = 3000, 60, 16
 PARTS = 5  # the broadest
+FEWEST_PAIRS = 30
+MAD_TO_SIGMA = 1.4826
 
 
 def noise_sigma(parts: Sequence[Surface], one_layer: bool = False) -> float:
@@ -25,6 +27,22 @@ def noise_sigma(parts: Sequence[Surface], one_layer: bool = False) -> float:
     residual = _least_squares_residual if one_layer else _plane_residual
     found = [residual(c.points, nearest(c.tree, c.sample(SITES), min(NEIGHBOURS, len(c)))[1]) for c in clouds]
     return float(np.quantile(found, 0.2))
+
+
+def correlation_area(points: np.ndarray, cell: float) -> float:
+    """Over which the errors of a flat surface are shared. `points` lie about z = 0, and `cell` is longer than that.
+
+    It is read from the differences between neighbouring cells, so that a slight warp of the surface does not count.
+    """
+    columns, rows = ((points[:, :2] - points[:, :2].min(0)) // cell).astype(np.int64).T
+    cells, members, counts = np.unique(rows * (columns.max() + 2) + columns, return_inverse=True, return_counts=True)
+    means = np.bincount(members, points[:, 2]) / counts
+    pairs = np.flatnonzero((np.diff(cells) == 1) & (np.minimum(counts[1:], counts[:-1]) >= np.median(counts) / 2))
+    variance = points[:, 2].var()
+    if len(pairs) < FEWEST_PAIRS or not variance:
+        return 0.0
+    between = (MAD_TO_SIGMA * np.median(np.abs(means[pairs + 1] - means[pairs]))) ** 2 / 2
+    return float(max(between / variance - np.mean(1 / counts[pairs]), 0.0) * cell**2)
 
 
 def _least_squares_residual(points: np.ndarray, rows: np.ndarray) -> float:

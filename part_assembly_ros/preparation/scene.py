@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..clouds import FEWEST_POINTS, background_sample, checked_parts, finite_points
+from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from .cleaning import cleaned
 from .completion import completed
 from .depth_image import DepthImage, depth_image
-from .noise import noise_sigma
+from .noise import correlation_area, noise_sigma
 from .views import Rays, View, kind_of_view
 from .work_surface import WorkSurface, lowest_level, plane_under
 
+NOISE_CELL = 20  # pixels: more than a stereo camera's matching window
 DENSEST = 200_000  # points a part; more add nothing but time
 
 
@@ -92,6 +94,16 @@ class Scene:
     def depth_image(self) -> DepthImage:
         """Of everything in view, taking the cloud for one camera's."""
         return depth_image(self.masks, self.background, self.viewpoint)
+
+    @cached_property
+    def noise_area(self) -> float:
+        """Over which a camera's errors are shared, as the table shows it; 0 where none does."""
+        if self.table is None:
+            return 0.0
+        local = moved(inverse(self.table.pose), self.background)
+        distance = np.linalg.norm(self.table.pose[:3, 3] - self.viewpoint)
+        on_table = local[np.abs(local[:, 2]) < self.table.thickness]
+        return correlation_area(on_table, NOISE_CELL * distance / self.depth_image.focal) if len(on_table) else 0.0
 
     @cached_property
     def rays(self) -> Rays:

@@ -9,6 +9,7 @@ import numpy as np
 from ..geometry.neighbours import nearest
 from ..geometry.normals import plane_normals
 from ..geometry.surface import Surface
+from ..preparation.noise import MAD_TO_SIGMA
 
 NEIGHBOURS = 40  # a patch that is wider than such a feature
 STEP = 3.0  # standard deviations from its patch, from which a point shows detail
@@ -21,7 +22,7 @@ class Detail:
         """The points of one camera's view, in random order."""
         self.surface = Surface(points)
         self.noise = max(
-            1.4826 * float(np.median(np.abs(self._heights(np.arange(min(SITES, len(points))))))), least_noise
+            MAD_TO_SIGMA * float(np.median(np.abs(self._heights(np.arange(min(SITES, len(points))))))), least_noise
         )
 
     def shown_at(self, rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from ..geometry.jit import kernel
 from ..geometry.mesh import DEEPEST, offsets
 from ..geometry.rigid import inverse, move_xyz, moved
+from ..preparation.noise import MAD_TO_SIGMA
 from .detail import Detail
 from .distance import DistanceIndex, distance_to
 from .free_space import apart_from, render
@@ -20,9 +21,9 @@ DISMISSED = 14.0  # nats behind, from which a rival is looked at no further
 DIFFERENT = 0.05, 0.15  # tolerances by which two surfaces differ at a point, for it to count; the noise decides
 SMALL_FEATURE = 20  # points: however few differ, they share their error with so many
 PATCH = 30  # points of a scanned model that share an error
-MAD_TO_SIGMA = 1.4826
 UNSEEN_NOISE = 2.5  # times what small patches show: noise that neighbours share is not seen there
 ALWAYS_PLAUSIBLE = 0.25  # tolerances: a standard deviation so small needs no sensor to explain it
+FEWEST_PATCHES = 12  # independent ones that a part is worth, however small: its outline says something too
 BLOCKS = 25  # into which the points are gathered, to see how far their residuals are correlated
 OUTLIER, MOST_OUTLIER = 3.0, 8.0  # standard deviations at which a cost levels off, for white and for correlated noise
 THOROUGH, GLANCE = 6, 200  # rivals, and points
@@ -58,6 +59,9 @@ class Evidence:
         if model.spacing:  # its own errors are the same for all the points on a patch of it
             self.correlation = max(self.correlation, PATCH * max(1.0, (model.spacing / observation.spacing) ** 2))
         self.weight = 1 / (2 * self.sigma**2 * self.correlation)
+        # A fit takes up much of the error of a small part, which then shows only in the rest of the image.
+        sensors = 1 + observation.share * observation.noise_area / observation.spacing**2
+        self.pose_correlation = max(self.correlation, min(sensors, len(observation.dense) / FEWEST_PATCHES))
         self.margin = depth_margin(model, self.sigma)
         faintest = float(np.clip(0.6 * self.sigma, *np.multiply(DIFFERENT, model.tolerance)))
         self.different = max(faintest, 0.7 * model.scan_error)
@@ -113,7 +117,7 @@ class Evidence:
             else:
                 leads[close] += apart_from(model, against, self.model.distance_index, inverse(rival_from_own), least)
                 leads[close] -= apart_from(self.model, self._contradicted, model.distance_index, rival_from_own, least)
-        return leads
+        return leads * self.correlation / self.pose_correlation if everywhere else leads
 
     @cached_property
     def _detail(self) -> Detail:

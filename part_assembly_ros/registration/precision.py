@@ -41,7 +41,7 @@ def precision_of(evidence: Evidence) -> Precision:
     pivot = moved(pose, points.mean(0, keepdims=True))[0]
     target = MeshTarget.of(model.mesh, seen.eye, len(points))
     information = register(points, target, pose, [4 * evidence.sigma]).information[0] / len(points)
-    independent = min(len(seen.points), len(seen.dense) / evidence.correlation)
+    independent = min(len(seen.points), len(seen.dense) / evidence.pose_correlation)
 
     # Each direction moves the model's samples by a metre, in the mean square.
     levers = levers_of(samples - pivot)

@@ -16,7 +16,7 @@ OUTLIER = 3.5  # standard deviations
 # The shares at which each kind of misfit alone makes another part as likely as this one.
 MOST_UNEXPLAINED, MOST_CONTRADICTED, MOST_MISSING = 0.07, 0.02, 0.05
 SHARPNESS = 8.0  # the log-odds that a part without misfit is this one
-LEAST_SEEN = 0.15  # of what faces the sensor: with less, anything fits somewhere
+LEAST_SEEN, FEWEST_SEEN = 0.15, 60  # of what faces the sensor, and points: with less, anything fits somewhere
 # Nats for each point of such a share. Of two poses, the one that needs no excuse is a little likelier.
 CONTRADICTED_COST, MISSING_COST, UNSEEN_COST = 4.0, 1.5, 0.2
 
@@ -52,7 +52,8 @@ class Fit:
     @property
     def support(self) -> float:
         """The chance that the measurement is of this part at all."""
-        return float(expit(SHARPNESS * (1 - self.misfit)) * min(1.0, (1 - self.unseen) / (2 * LEAST_SEEN)))
+        enough = min(1.0, (1 - self.unseen) / (2 * LEAST_SEEN), len(self.residuals) / (2 * FEWEST_SEEN))
+        return float(expit(SHARPNESS * (1 - self.misfit)) * enough)
 
 
 def on_surface(model: Model, points: np.ndarray, sigma: float) -> np.ndarray:
