@@ -1,4 +1,4 @@
-"""Latency, backlog and memory of the running node on 640 x 480 frames, and how a frame's cost grows with its size.
+"""Latency, backlog and memory of the running node on 1280 x 720 frames, and how a frame's cost grows with its size.
 
 ./run python benchmarks/closed_loop.py [--soak MINUTES]
 """
@@ -31,7 +31,7 @@ CAMERA, OPTICAL = Camera.looking_at((0.45, 0.45, 0), 1.9, 25), "camera_optical_f
 
 
 def frame(planner, bench, scale=1.0):
-    size = {"width": round(640 * scale), "height": round(480 * scale), "focal": 520 * scale}
+    size = {"width": round(1280 * scale), "height": round(720 * scale), "focal": 780 * scale}
     camera = replace(CAMERA, **size)
     depth, labels = camera.render({label: bench.mesh(label) for label in bench.meshes})
     return cloud_message(planner.header(OPTICAL), camera.rays * RNG.normal(depth, 0.001)[..., None], labels)
@@ -93,7 +93,7 @@ def main():
         )
         if minutes:
             soak(planner, node, still, minutes)
-        for scale in 1, 10**0.5:
+        for scale in 1, 1.8:
             message, times = frame(planner, bench, scale), []
             for _ in range(3):
                 planner.call("clear")

@@ -50,7 +50,7 @@ def run(kit: Kit, folder: Path, shape: bool, one_view: bool, noise: float, rng: 
         "correct": right + [False] * (len(estimates) - len(right)),
         "precision": right,
         "confidence": [estimates[row].confidence for row in sure],
-        "strangers seated": [stranger.confidence >= SURE],
+        "strangers placed": [stranger.confidence >= SURE],
         "error": list(kit.errors(sure, share=1).values()),
         "load": [loaded - started],
         "solve": [solved - loaded],

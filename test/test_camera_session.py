@@ -97,3 +97,12 @@ def test_the_camera_contradicts_the_robot_and_notices_a_part_that_is_taken_away(
     table.poses[base.label] = base.motion @ table.poses[base.label]
     assert session.see(*table.frame()).parts[base.label].state == "done"
     assert session.see(*table.frame(without=[base.label])).parts[base.label].state == "hidden"
+
+
+def test_work_begins_with_the_base_while_the_part_on_it_is_in_doubt(assembler):
+    table, session = Table(), Session(assembler)
+    base = session.see(*table.frame(NORTH, without=[GEAR])).next_part
+    assert (base.label, base.state) == (BASE, "pending")
+    table.poses[BASE] = base.motion @ table.poses[BASE]
+    plan = session.see(*table.frame(SOUTH, without=[GEAR]))
+    assert [plan.parts[label].state for label in plan.order] == ["done", "pending"]

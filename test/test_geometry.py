@@ -85,7 +85,7 @@ def test_icp_closes_a_small_offset():
 
 
 @pytest.mark.parametrize("noise", [0, 0.001, 0.003])
-def test_scatter_is_the_noise_and_not_a_thin_boards_thickness(noise):
+def test_noise_is_the_sensors_and_not_a_thin_boards_thickness(noise):
     points = scan(block((1, 0.6, 0.02 if not noise else 0.3)), 3000)
     points += np.random.default_rng(0).normal(0, noise, points.shape)
     assert noise_sigma([Surface(points)]) == pytest.approx(noise, rel=0.4, abs=1e-4)

@@ -1,4 +1,4 @@
-"""Seating parts in a CAD assembly or in one shape, on a stool whose true poses are known."""
+"""Locating parts in a CAD assembly or in one shape, on a stool whose true poses are known."""
 
 import numpy as np
 import pytest
@@ -97,13 +97,13 @@ def test_distances_and_rays_agree_with_the_geometry_of_a_cube():
 
 @pytest.mark.parametrize(("one_view", "noise", "limit"), [(False, 0, 0.0005), (True, 0.001, 0.002)])
 @pytest.mark.parametrize("seed", range(3))
-def test_generated_kits_are_seated_to_within_the_promised_error(tmp_path, one_view, noise, limit, seed):
+def test_generated_kits_are_located_to_within_the_promised_error(tmp_path, one_view, noise, limit, seed):
     kit = generated_kit(np.random.default_rng(seed))
     clouds, motions = loose(kit.parts, one_view, noise)
     assert np.median(errors(propose(kit.write_cad(tmp_path / "kit.glb"), clouds), motions, kit)) < limit
 
 
-def test_a_seat_has_the_name_the_frame_and_the_unseen_side_of_its_cad_part(cad):
+def test_an_estimate_has_the_name_the_frame_and_the_unseen_side_of_its_cad_part(cad):
     clouds, motions = loose(one_view=True, noise=0.001)
     proposal = propose(cad, clouds)
     assert [estimate.name for estimate in proposal.estimates] == NAMES
@@ -142,7 +142,7 @@ def test_the_unit_of_a_folder_of_stl_files_is_found_and_told(tmp_path, unit, sca
     assert proposal.estimates[RAIL].name == "rail 2"
 
 
-def test_a_reference_that_fits_in_no_unit_seats_nothing_and_says_so(tmp_path):
+def test_a_reference_that_fits_in_no_unit_places_nothing_and_says_so(tmp_path):
     stool_scene(1.4).export(tmp_path / "stool.obj")
     proposal = propose(tmp_path / "stool.obj", next(loose()))
     assert all(estimate.assembly_from_observed is None for estimate in proposal.estimates)
@@ -150,7 +150,7 @@ def test_a_reference_that_fits_in_no_unit_seats_nothing_and_says_so(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "scale"), [("stool.3mf", 1000), ("stool.gltf", 1), ("stool.obj", 100)])
-def test_other_formats_of_assembly_give_the_same_seats(tmp_path, name, scale):
+def test_other_formats_of_assembly_give_the_same_poses(tmp_path, name, scale):
     trimesh.Scene({f"{NAMES[row]}{row}": mesh(part * scale) for row, part in enumerate(STOOL.parts)}).export(
         tmp_path / name
     )
@@ -172,7 +172,7 @@ def test_a_mirrored_instance_is_another_part(tmp_path):
 
 
 @pytest.mark.parametrize(("one_view", "noise"), [(False, 0), (True, 0.001)])
-def test_missing_parts_are_named_and_strangers_are_not_seated(cad, one_view, noise):
+def test_missing_parts_are_named_and_strangers_are_not_placed(cad, one_view, noise):
     short_leg, thick_leg, ball = (
         block((0.04, 0.05, 0.43)),
         block((0.05, 0.06, 0.5)),
@@ -215,7 +215,7 @@ def test_a_part_that_is_partly_behind_something_is_recognised(cad):
     np.testing.assert_allclose(estimate.assembly_from_observed @ motion, np.eye(4), atol=0.002)
 
 
-def test_scans_without_undersides_and_with_stray_points_far_from_the_origin_are_seated(cad):
+def test_scans_without_undersides_and_with_stray_points_far_from_the_origin_are_located(cad):
     rng, far = np.random.default_rng(0), motion_of(translation=(4000, -2000, 100))
     clouds = []
     for part in STOOL.parts:
@@ -234,7 +234,7 @@ def test_like_parts_that_are_already_in_place_stay_there(cad):
 
 
 @pytest.mark.parametrize("kind", ["mesh in millimetres", "scan"])
-def test_parts_are_seated_in_one_unlabelled_shape(tmp_path, kind):
+def test_parts_are_located_in_one_unlabelled_shape(tmp_path, kind):
     if kind == "scan":
         trimesh.PointCloud(STOOL.shape(20_000, hidden_faces=False)).export(path := tmp_path / "stool.ply")
     else:
@@ -248,7 +248,7 @@ def test_parts_are_seated_in_one_unlabelled_shape(tmp_path, kind):
 
 
 @pytest.mark.parametrize("name", ["stool.glb", "stool.stl"])
-def test_scraps_are_not_seated_and_break_nothing(tmp_path, name):
+def test_scraps_are_not_placed_and_break_nothing(tmp_path, name):
     stool_scene().export(tmp_path / name)
     rng = np.random.default_rng(0)
     scraps = [rng.random((12, 3)) * 0.3, rng.random((300, 3)) * (0.2, 0.1, 0), np.repeat(np.eye(3) * 0.3, 20, axis=0)]

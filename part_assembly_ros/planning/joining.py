@@ -44,7 +44,7 @@ class Joined:
 
     confidences: list[float]
     reasons: dict[int, str]
-    members: dict[int, Member]  # none, or at least two
+    members: dict[int, Member]  # none, or a connected whole
     planner: Planner | None = None  # if there are members
     warnings: tuple[str, ...] = ()
 
@@ -63,10 +63,12 @@ def join(scene: Scene, proposal: Proposal, settings: Settings, least: float) -> 
             row = len(members) if proposal.product is None or estimate.slot is None else estimate.slot
             members[index] = Member(row, estimate.assembly_from_observed)
     proposed = Joined([float(estimate.confidence) for estimate in proposal.estimates], reasons, members)
-    if len(members) < 2:
+    # While other parts of the product are in doubt, work may begin with one alone.
+    awaited = any(proposal.estimates[index].slot is not None for index in reasons)
+    if len(members) < 2 - awaited:
         return proposed.refused(ALONE)
     if proposal.product:
-        return join_drawn(proposal.product, proposed, settings)
+        return join_drawn(proposal.product, proposed, settings, awaited)
     joined = join_scanned(scene, proposal, proposed, settings, least)
     if settings.clearance and len(joined.members) < len(members):
         flush = join_scanned(scene, proposal, proposed, replace(settings, clearance=0.0), least)
@@ -79,13 +81,16 @@ def doubt(least: float) -> str:
     return f"confidence under {least:g}"
 
 
-def join_drawn(product: Product, proposed: Joined, settings: Settings) -> Joined:
+def join_drawn(product: Product, proposed: Joined, settings: Settings, may_be_alone: bool) -> Joined:
     """Each part goes where the CAD has it, whatever the overlap there."""
     drawing = drawing_of(product, settings.clearance, settings.approach_distance)
     if settings.collision_free and drawing.refusal:
         return proposed.refused(drawing.refusal)
     model, rows = drawing.planner.model, [member.row for member in proposed.members.values()]
-    kept = main_group(model.touching[np.ix_(rows, rows)], [model.outlines[row].area for row in rows])
+    areas = [model.outlines[row].area for row in rows]
+    kept = main_group(model.touching[np.ix_(rows, rows)], areas)
+    if may_be_alone and not kept.any():
+        kept[np.argmax(areas)] = True
     members = {
         index: Member(member.row, motion_of(translation=drawing.shifts[member.row]) @ member.assembly_from_observed)
         for (index, member), keep in zip(proposed.members.items(), kept)

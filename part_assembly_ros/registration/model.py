@@ -212,7 +212,7 @@ def squared_up(axes: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 
 
 def main_body(triangles: np.ndarray) -> np.ndarray:
-    """The points that span a part's box, without the specks that a sighting of it would shed too."""
+    """The points that span a part's box, without the specks that an observation of it would shed too."""
     body = without_outliers(Surface(sample_triangles(triangles, HULL_POINTS // 3)[0]))
     vertices = np.unique(triangles.reshape(-1, 3), axis=0)
     return np.vstack([vertices[nearest(body.tree, vertices, reach=SPECK * body.spacing)[1][:, 0] >= 0], body.points])

@@ -22,6 +22,7 @@ NEW_VIEW = np.radians(4)  # from an earlier view, at which a view's errors are i
 STILL = 0.4  # tolerances: a pose is kept while the estimate stays this near, so that it does not jitter
 SIGNIFICANT = 2 * TIE  # nats by which a frame has to prefer another pose, for the part to have moved
 OFFSET_POINTS = 1000
+CERTAIN = 0.98  # a pose that is within the tolerance with this chance is not refined further
 BETTER = 0.1  # by which the chance of being within the tolerance must rise, for the same view to replace a pose
 
 
@@ -128,7 +129,7 @@ def refined(model: Model, before: Precision, now: Precision, novelty: float) -> 
         both = fused(model, before, now)
         motion = both.model_from_observed @ inverse(before.model_from_observed)
         shift = surface_gaps(model, model, motion[None], 0.9 * STILL / 2, count=OFFSET_POINTS)[0]
-        return both if before.chance < 1 or shift > STILL / 2 else before
+        return both if before.chance < CERTAIN or shift > STILL / 2 else before
     return now if now.chance > before.chance + BETTER else before
 
 

@@ -24,7 +24,7 @@ FILLED = 0.05  # share of another mask's points that lie in a slot
 def arrived(mask: Mask, slot: Slot, step: PartPlan | None, vouched: bool) -> Belief | None:
     """The part in the slot, if the mask shows it there, the right way round and as deep as its joint asks."""
     found = refit(slot.catalogue, mask.observation, slot.hypothesis)
-    if found is None or not is_seated(found, slot, step, vouched):
+    if found is None or not is_in_place(found, slot, step, vouched):
         return None
     shown = (1 - found.fit.unseen) > IN_VIEW or (not mask.is_piece and len(mask.surface) >= FEWEST_POINTS)
     if not (vouched or (shown and found.fit.missing < MOST_MISSING)) or is_overtaken(slot.catalogue, found):
@@ -33,7 +33,7 @@ def arrived(mask: Mask, slot: Slot, step: PartPlan | None, vouched: bool) -> Bel
     return Belief.assumed(slot.catalogue, slot.kind, pose)
 
 
-def is_seated(found: Refit, slot: Slot, step: PartPlan | None, vouched: bool) -> bool:
+def is_in_place(found: Refit, slot: Slot, step: PartPlan | None, vouched: bool) -> bool:
     if not found.offset or step is None or step.axis is None:
         return found.offset <= 1
     at_target, seen = inverse(slot.model_from_world), inverse(found.precision.model_from_observed)

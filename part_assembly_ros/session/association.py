@@ -117,7 +117,7 @@ class Association:
             return track if stays(mask, track.belief) else None
         for slot in mask.lies_on([track.slot(self.assembly)] if track.step.placed else []):
             if belief := arrived(mask, slot, track.step, track.vouched):
-                return self.seated(track, belief)
+                return self.at_target(track, belief)
         others = [other for other in self.tracks.values() if other.step.label != label]
         belief = followed(track.belief, mask.observation, self.kinds_left(others) if track.drawn else {0})
         return self.with_belief(replace(track, done=False, vouched=False), belief) if belief else None
@@ -129,7 +129,7 @@ class Association:
             track = replace(track, model_from_frame=self.assembly.model_from_cad(row))
         return replace(track, belief=belief)
 
-    def seated(self, track: Track, belief: Belief) -> Track:
+    def at_target(self, track: Track, belief: Belief) -> Track:
         frame = track.slot(self.assembly).model_from_world @ track.step.target
         return Track(track.step, belief, frame, self.stamp, track.drawn, done=True, displaced=True)
 
@@ -143,7 +143,7 @@ class Association:
             if belief is None:
                 continue
             if owner and track:
-                self.accept(mask.label, self.seated(self.take_over(track, owner), belief))
+                self.accept(mask.label, self.at_target(self.take_over(track, owner), belief))
             else:
                 self.accept(mask.label, self.in_unplanned_slot(track or self.new_track(mask, belief), slot, belief))
             return True
@@ -264,5 +264,5 @@ class Association:
                 slot = track.slot(self.assembly)
                 belief = Belief.assumed(slot.catalogue, slot.kind, slot.model_from_world)
                 self.tracks[track.step.label] = replace(
-                    self.seated(track, belief), seen=False, vouched=True, stamp=track.stamp
+                    self.at_target(track, belief), seen=False, vouched=True, stamp=track.stamp
                 )

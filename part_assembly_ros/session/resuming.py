@@ -65,7 +65,7 @@ def resumed(now: Progress, assembler: Assembler, scene: Scene) -> Progress:
     scene = scene.with_parts(tuple(tracks), tuple(surfaces))
     if now.assembly:
         plan = assembler.place(scene, proposal, now.built)
-    else:  # the targets were judged, and given their clearance, by the first plan
+    else:  # the targets were verified, and given their clearance, by the first plan
         placed = place(scene, proposal, replace(settings, clearance=0.0), 0.0, now.built)
         plan = replace(now.plan, parts=placed.parts, order=placed.order, warnings=placed.warnings)
     for label, step in plan.parts.items():

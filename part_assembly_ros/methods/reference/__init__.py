@@ -1,1 +1,1 @@
-"""A known product: its parts are recognised in a CAD assembly, or seated in one shape of the whole."""
+"""A known product: its parts are recognised in a CAD assembly, or located in one shape of the whole."""
