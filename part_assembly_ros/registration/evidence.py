@@ -117,7 +117,7 @@ class Evidence:
             else:
                 leads[close] += apart_from(model, against, self.model.distance_index, inverse(rival_from_own), least)
                 leads[close] -= apart_from(self.model, self._contradicted, model.distance_index, rival_from_own, least)
-        return leads * self.correlation / self.pose_correlation if everywhere else leads
+        return leads
 
     @cached_property
     def _detail(self) -> Detail:

@@ -74,7 +74,7 @@ def levers_of(points: np.ndarray) -> np.ndarray:
 
 
 def chance_within(model: Model, spread: np.ndarray) -> float:
-    """That the surface stays within the tolerance, under a Gaussian whose covariance is `spread` times its transpose."""
+    """That the surface stays within the tolerance, if the covariance is `spread` times its transpose."""
     points, normals = model.outside.points[:SAMPLES], model.outside.normals[:SAMPLES]
     errors = np.abs(DRAWS @ spread.T @ np.einsum("nai,ni->an", levers_of(points), normals)).max(1)
     return float(np.mean(errors < WITHIN * model.tolerance))

@@ -78,7 +78,8 @@ def refit(catalogue: Catalogue, observation: Observation, expected: Hypothesis) 
     precision = precision_of(evidence)
     poses = np.array([expected.model_from_observed, precision.model_from_observed])
     offset = surface_gaps(model, model, poses[1:] @ inverse(poses[0]), 0.9 * STILL, count=OFFSET_POINTS)[0]
-    if offset < STILL or -np.diff(evidence.leads(model, poses, everywhere=True))[0] < SIGNIFICANT:
+    least = SIGNIFICANT * evidence.pose_correlation / evidence.correlation
+    if offset < STILL or -np.diff(evidence.leads(model, poses, everywhere=True))[0] < least:
         offset = 0.0
     return Refit(fit, evidence, precision, float(offset))
 
