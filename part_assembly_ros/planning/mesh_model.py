@@ -83,16 +83,21 @@ class MeshModel:
 
     def likely_directions(self, part: int, neighbours: tuple[int, ...], up: np.ndarray, attempt: Attempt) -> np.ndarray:
         contact = Contact.of([self.contact(part, other) for other in neighbours])
-        if (part, neighbours) not in self.known_axes:
-            axes = np.vstack([self.outlines[i].axes for i in (part, *neighbours[:2])])
-            self.known_axes[part, neighbours] = drawn_axes(contact.normals, axes)
         firm = contact.normals[contact.gaps > -self.limits.slack] if attempt.through_overlap else contact.normals
-        return drawn_directions(self.known_axes[part, neighbours], firm[:: 1 + len(firm) // 1000], up)
+        return drawn_directions(self.axes(part, neighbours, contact.normals), firm[:: 1 + len(firm) // 1000], up)
 
     def narrow_directions(self, part: int, others: list[int], up: np.ndarray, rise: float) -> Iterator[np.ndarray]:
-        contact = Contact.of([self.contact(part, other) for other in sorted(others) if self.touching[part, other]])
-        directions = FINE[least_resisted(contact.normals, NARROW_TRIES)]
+        """First every axis, even those that the contacts seem to stop: an open mesh shows faces that are not there."""
+        neighbours = tuple(sorted(other for other in others if self.touching[part, other]))
+        normals = Contact.of([self.contact(part, other) for other in neighbours]).normals
+        directions = np.vstack([self.axes(part, neighbours, normals), FINE[least_resisted(normals, NARROW_TRIES)]])
         return iter(directions[directions @ up >= rise])
+
+    def axes(self, part: int, neighbours: tuple[int, ...], normals: np.ndarray) -> np.ndarray:
+        if (part, neighbours) not in self.known_axes:
+            axes = np.vstack([self.outlines[i].axes for i in (part, *neighbours[:2])])
+            self.known_axes[part, neighbours] = drawn_axes(normals, axes)
+        return self.known_axes[part, neighbours]
 
     def centred(
         self, part: int, neighbours: tuple[int, ...], direction: np.ndarray, up: np.ndarray, rise: float
