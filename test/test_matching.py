@@ -1,6 +1,8 @@
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
+import manifold3d
 import numpy as np
 import pytest
 from objects import Camera, block
@@ -8,9 +10,11 @@ from objects import Camera, block
 from part_assembly_ros import Assembler
 from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.rigid import inverse, moved
+from part_assembly_ros.geometry.triangles import sample_triangles
 from part_assembly_ros.learning.calibration import Calibrator
 from part_assembly_ros.learning.weights import SHIPPED, Weights
 from part_assembly_ros.methods.matching import correspondences, evidence, fracture_icp, joint, voting
+from part_assembly_ros.methods.matching.confidence import CUES
 from part_assembly_ros.methods.matching.method import MOST_PIECES, Matching
 from part_assembly_ros.methods.matching.models import shipped
 from part_assembly_ros.plan import SURE
@@ -19,6 +23,7 @@ from part_assembly_ros.settings import Settings
 from part_assembly_ros.synthetic.bench import demo_parts
 from part_assembly_ros.synthetic.fractures.breaking import Recipe, break_object, broken_object, tumbled
 from part_assembly_ros.synthetic.fractures.lookalikes import cut_object, kit
+from part_assembly_ros.synthetic.fractures.lying import clipped, from_above
 from part_assembly_ros.synthetic.furniture.chairs import chair
 from part_assembly_ros.synthetic.furniture.members import surface_points
 from part_assembly_ros.synthetic.views import seen_once
@@ -73,6 +78,33 @@ def test_a_broken_object_is_mended(shape, recipe, share):
 
 def test_open_patches_are_joined_by_their_rims():
     assert_mended(cut_object(np.random.default_rng(103), 20_000).points, 0.02 * DIAGONAL)
+
+
+@pytest.mark.parametrize("shape", ["pot", "stone"])
+@pytest.mark.parametrize(("scan", "amount"), [(clipped, 0.3), (from_above, 0.7)])
+def test_pieces_that_are_scanned_as_they_lie_are_mended_or_left(shape, scan, amount):
+    rng = np.random.default_rng(107)
+    pieces = scan(break_object(Recipe(shape, 6, 20_000), rng), amount, rng).points
+    proposal, motions = propose(pieces)
+    assert len(sure(proposal)) >= 4
+    assert worst_error(pieces, proposal, motions) < 0.02 * DIAGONAL
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize(
+    "corners",
+    [[(0, 50), (0, 0), (70, 0)], [(0, 30), (0, 0), (60, 0), (60, 30)], [(-30, 40), (0, 40), (0, 0), (30, 0)]],
+    ids=["angle", "channel", "step"],
+)
+def test_like_brackets_that_nest_are_not_joined(corners, count):
+    legs = [
+        manifold3d.CrossSection.square(np.ptp(ends, axis=0) + 7).translate(np.min(ends, axis=0))
+        for ends in pairwise(corners)
+    ]
+    solid = manifold3d.CrossSection.batch_boolean(legs, manifold3d.OpType.Add).extrude(35).to_mesh()
+    points = sample_triangles(solid.vert_properties[solid.tri_verts] / 1000.0, 3000 * count)[0]
+    points = np.random.default_rng(0).normal(np.random.default_rng(1).permutation(points), 0.0002)
+    assert max(estimate.confidence for estimate in propose(np.split(points, count))[0].estimates) < 0.25
 
 
 def test_a_ring_of_pieces_closes():
@@ -137,8 +169,8 @@ def test_a_stray_part_with_the_label_0_is_not_taken_for_the_anchor():
 @pytest.mark.parametrize("method", ["matching", "auto"])
 def test_the_weights_setting_is_honoured(tmp_path, method):
     weights = shipped().weights
-    wary = Calibrator.prior(np.zeros(shipped().confidence.tensors["direct.weight"].size), offset=np.log(0.7 / 0.3))
-    tensors = weights.tensors | Weights.of("matching", {"fragments.confidence": wary.tensors}).tensors
+    wary = Calibrator.prior(np.zeros(CUES), offset=np.log(0.7 / 0.3))
+    tensors = weights.tensors | Weights.of("matching", {"fragments.piece_confidence": wary.tensors}).tensors
     replace(weights, tensors=tensors).write(path := tmp_path / "wary.safetensors")
     plan = Assembler(method=method, weights=path).assemble(dict(enumerate(stone(), 1)))
     assert plan.method == "matching"

@@ -13,9 +13,10 @@ from part_assembly_ros.geometry.rigid import carrying, inverse, motion_of, moved
 from part_assembly_ros.geometry.thinning import cell_means, spread_out
 from part_assembly_ros.methods.matching.cracks import Cracks
 from part_assembly_ros.methods.matching.descriptor import CONSTANTS, forward
-from part_assembly_ros.methods.matching.layout import Join, Layout
+from part_assembly_ros.methods.matching.grouping import Grouping, Join
+from part_assembly_ros.methods.matching.joint import relative_deviations
 from part_assembly_ros.methods.matching.links import chances_from
-from part_assembly_ros.methods.matching.models import FRAGMENTS, read_weights, shipped
+from part_assembly_ros.methods.matching.models import FRAGMENTS, PATCHES, read_weights, shipped
 from part_assembly_ros.methods.matching.patches import patches, steady_frames
 from part_assembly_ros.methods.matching.scans import prepare as prepare_with
 from part_assembly_ros.methods.matching.search import Search
@@ -28,8 +29,8 @@ def prepare(clouds):
 
 
 def ball(count, rng):
-    ways = rng.normal(size=(count, 3))
-    return ways / np.linalg.norm(ways, axis=1, keepdims=True)
+    directions = rng.normal(size=(count, 3))
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
 def test_cell_means_average_each_cube():
@@ -64,22 +65,45 @@ def test_spacing_and_noise_are_read_from_the_points():
 
 def test_the_rim_of_a_bowl_is_found_to_a_fraction_of_a_spacing():
     points = ball(12_000, np.random.default_rng(0))
-    scans = prepare([points[points[:, 2] < 0.3]])
+    scans = prepare_with([points[points[:, 2] < 0.3]], shipped(PATCHES))
     scan = scans.pieces[0]
     rim = moved(inverse(scan.scan_from_observed), scan.places[scan.on_seam] * scans.spacing)
     assert len(rim) > 60
     assert np.median(np.abs(rim[:, 2] - 0.3)) < 0.5 * scans.spacing
 
 
-def test_turning_a_patch_leaves_its_signature_and_turns_its_bearings():
+def test_the_flat_rim_of_a_clipped_scan_is_no_edge_and_its_normals_point_outward():
+    points = ball(6000, np.random.default_rng(0))
+    scans = prepare([points[points[:, 2] > -0.2]])
+    scan = scans.pieces[0]
+    back = inverse(scan.scan_from_observed)
+    assert scan.clipped and scan.on_seam.sum() < 10
+    assert ((scan.samples.normals @ back[:3, :3].T) * moved(back, scan.points * scans.spacing)).sum(1).min() > 0.5
+
+
+def test_one_flat_rim_among_whole_pieces_is_not_taken_for_a_scanners():
+    points = ball(4000, np.random.default_rng(0))
+    assert not any(scan.clipped for scan in prepare([points, points[points[:, 2] > 0]]).pieces)
+
+
+def test_deviations_add_up_along_a_chain_and_grow_with_a_loose_hinge():
+    systems = np.zeros((2, 6, 7))
+    systems[:, :, :6] = np.diag([1e8, 1e8, 1e8, 100, 100, 100]), np.diag([1e8, 1e8, 1e8, 25, 25, 25])
+    pairs, marks = np.array([[0, 1], [1, 2]]), np.tile([[10.0, 0, 0], [0, 10, 0], [-10, 0, 0]], (3, 1, 1))
+    assert relative_deviations(pairs, systems, marks)[0] ** 2 == pytest.approx([0, 0.03, 0.15], abs=0.001)
+    systems[1, 2, 2] = 100  # about z, from which every landmark is 10 away
+    assert relative_deviations(pairs, systems, marks)[0, 2] ** 2 == pytest.approx(0.15 + 1, abs=0.01)
+
+
+def test_rotating_a_patch_leaves_its_signature_and_rotates_its_bearings():
     scan = prepare(broken_object(0, "stone", 3, points=4000)).pieces[0]
     rows, network = np.arange(20), shipped().descriptor | CONSTANTS
     frames = steady_frames(scan, rows)
-    (_, signatures, bearings), (_, again, turned) = (
+    (_, signatures, bearings), (_, again, rotated) = (
         forward(network, patches(scan, rows, axes, 0.0)) for axes in (frames, yaw(np.pi) @ frames)
     )
     assert again == pytest.approx(signatures, abs=0.01)
-    assert turned == pytest.approx(bearings * np.repeat([-1, 1, -1, 1], 2)[:, None, None], abs=0.01)
+    assert rotated == pytest.approx(bearings * np.repeat([-1, 1, -1, 1], 2)[:, None, None], abs=0.01)
 
 
 def test_a_few_agreeing_votes_outweigh_many_random_ones():
@@ -100,17 +124,17 @@ def test_joint_refinement_pulls_every_piece_back_at_once():
     fitter, truth = Cracks(scans), inverse(np.array([scan.scan_from_observed for scan in scans.pieces]))
     truth[:, :3, 3] /= scans.spacing
     rotations = Rotation.from_rotvec(rng.normal(0, 0.02, (7, 3))).as_matrix()
-    layout = Layout(
+    grouping = Grouping(
         fitter.sizes, np.zeros(7, int), truth @ carrying(rotations, np.zeros(3), rng.normal(0, 0.4, (7, 3)))
     )
 
     def error():
-        poses = truth[0] @ inverse(layout.poses[0]) @ layout.poses
+        poses = truth[0] @ inverse(grouping.poses[0]) @ grouping.poses
         return np.linalg.norm(moved(poses, fitter.landmarks) - moved(truth, fitter.landmarks), axis=2).mean()
 
     assert error() > 0.8
     for _ in range(2):
-        fitter.tighten(layout, np.arange(7))
+        fitter.refine(grouping, np.arange(7))
     assert error() < 0.3
 
 
@@ -122,13 +146,13 @@ class Scripted:
     def __init__(self, *offers):
         self.joins = [Join(a, b, motion_of(translation=np.array([x, 0.0, 0])), odds) for a, b, x, odds in offers]
 
-    def propose(self, layout, effort):
+    def propose(self, grouping, effort):
         return self.joins
 
-    def score_joins(self, layout, joins):
+    def score_joins(self, grouping, joins):
         return joins
 
-    def tighten(self, layout, members):
+    def refine(self, grouping, members):
         pass
 
 
@@ -150,14 +174,15 @@ def test_weights_for_other_inputs_are_refused(tmp_path):
 
 @pytest.mark.parametrize("model", ["polish", "descriptor", "classifier", "confidence"])
 def test_refitting_replaces_one_model_and_keeps_the_others(tmp_path, model):
-    from part_assembly_ros.training.fit_matching import fit
+    from part_assembly_ros.training.fit_matching import Refit
 
     def source(number):
         return break_object(Recipe("stone", 4, 5000), np.random.default_rng(number))
 
-    fit(model, range(7, 9), 2, tmp_path / "own.safetensors", FRAGMENTS, source)
+    Refit(tmp_path / "own.safetensors", make=source).run(model, [3, 5], 2)
     fitted, before = read_weights(tmp_path / "own.safetensors").tensors, shipped().weights.tensors
     assert {name: value.shape for name, value in fitted.items()} == {name: v.shape for name, v in before.items()}
     assert all(np.isfinite(value).all() for value in fitted.values())
     changed = {tuple(name.split(".")[:2]) for name in fitted if not np.array_equal(fitted[name], before[name])}
-    assert changed - {(FRAGMENTS, "scaling")} == {(FRAGMENTS, model)}
+    names = {"classifier": ["classifier", "scaling"], "confidence": ["link_confidence", "piece_confidence"]}
+    assert changed == {(FRAGMENTS, name) for name in names.get(model, [model])}

@@ -12,6 +12,7 @@ VIEWS = Rotation.create_group("I").as_matrix() @ Rotation.from_rotvec([0.3, 0.5,
 PIXEL = 2.2  # point spacings: few enough pixels are empty that the far side seldom shows through
 MOST_PIXELS = 400  # along a view's side, so that a far-flung cloud costs no more than a compact one
 SMOOTHING_ROUNDS = 12
+FROM_BELOW = 0.15  # the weight of a view that may look into an open scan, and see its inside
 
 
 def outward_normals(points: np.ndarray, distances: np.ndarray, rows: np.ndarray, spacing: float) -> np.ndarray:
@@ -23,9 +24,13 @@ def outward_normals(points: np.ndarray, distances: np.ndarray, rows: np.ndarray,
     return turned_outward(points, plane_normals(points, distances, rows), rows, spacing)
 
 
-def turned_outward(points: np.ndarray, normals: np.ndarray, rows: np.ndarray, spacing: float) -> np.ndarray:
-    """The same for normals that are known but for their signs."""
-    votes = (_visible_from(points, VIEWS, PIXEL * spacing) * normals).sum(1)
+def turned_outward(
+    points: np.ndarray, normals: np.ndarray, rows: np.ndarray, spacing: float, up: np.ndarray | None = None
+) -> np.ndarray:
+    """The same for normals that are known but for their signs. `up` is given for a scan that is open underneath."""
+    above = np.ones(len(VIEWS), bool) if up is None else VIEWS[:, 2] @ up > 0
+    seen_above, seen_below = (_visible_from(points, views, PIXEL * spacing) for views in (VIEWS[above], VIEWS[~above]))
+    votes = ((seen_above + FROM_BELOW * seen_below) * normals).sum(1)
     votes /= np.abs(votes).mean() + 1e-12
     return normals * np.where(_smoothed(points, normals, rows, votes) < 0, -1.0, 1.0)[:, None]
 

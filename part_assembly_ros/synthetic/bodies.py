@@ -105,17 +105,19 @@ def tailored(vertices: np.ndarray, faces: np.ndarray, owners: np.ndarray, rng: n
     """People cut along smooth lines and in creases, so the cuts are straightened and some patches swell from them."""
     rims = np.unique(np.vstack([rim_of(faces[owners == patch]) for patch in np.unique(owners)]), axis=0)
     ends, others, vertices = rims.ravel(), rims[:, ::-1].ravel(), vertices.copy()
+    normals, patch, height = np.zeros_like(vertices), np.zeros(len(vertices), int), np.ptp(vertices[:, 2])
+    np.add.at(normals, faces, area_vectors(vertices[faces])[:, None])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
     for _ in range(rng.choice([0, 1, 3, 6])):
         pulls = np.zeros_like(vertices)
         np.add.at(pulls, ends, vertices[others] - vertices[ends])
+        pulls -= normals * (pulls * normals).sum(1, keepdims=True)  # else a ring shrinks, and every cut is a crease
         vertices += 0.5 * pulls / np.bincount(ends, minlength=len(vertices)).clip(1)[:, None]
-    normals, patch, height = np.zeros_like(vertices), np.zeros(len(vertices), int), np.ptp(vertices[:, 2])
-    np.add.at(normals, faces, area_vectors(vertices[faces])[:, None])
     patch[faces] = owners[:, None]
-    swell = height * rng.uniform(-0.002, 0.014, owners.max() + 1) * (rng.random(owners.max() + 1) < rng.random())
+    swell = height * rng.uniform(-0.002, 0.014, owners.max() + 1) * (rng.random(owners.max() + 1) < rng.uniform(-1, 1))
     inland = cKDTree(vertices[np.unique(ends)]).query(vertices, eps=0.1)[0] / (height * rng.uniform(0.01, 0.04))
     rise = swell[patch] * (1 - np.exp(-inland)) * np.exp(-inland / 8)
-    return vertices + normals * (rise / (np.linalg.norm(normals, axis=1) + 1e-300))[:, None]
+    return vertices + normals * rise[:, None]
 
 
 def rim_of(faces: np.ndarray) -> np.ndarray:

@@ -9,133 +9,97 @@ Each model is fitted to what the earlier ones give, so refitting one calls for r
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
-from ..learning.weights import Weights
-from ..methods.matching.cracks import Cracks
+from ..learning.weights import Arrays, Weights
 from ..methods.matching.models import FRAGMENTS, NAME, PATCHES, SHIPPED_FILE, Models, read_weights
-from ..methods.matching.scans import Scans, prepare
-from ..synthetic.bodies import Bodies, cut_body
-from ..synthetic.fractures.breaking import Broken, break_object
-from ..synthetic.fractures.lookalikes import cut_object, kit
-from ..synthetic.views import seen_once
-from .breaks import random_recipe
-from .matching.classifier import fit_classifier, fit_confidence, fit_scaling, outcomes_of, verdicts_of
-from .matching.descriptor import fit_descriptor, lessons_of
+from ..synthetic.bodies import Bodies
+from .matching.classifier import fit_classifier, fit_scaling, joins_of
+from .matching.confidence import fit_link_confidence, fit_piece_confidence, outcome_of
+from .matching.descriptor import fit_descriptor, pairs_of
 from .matching.polish import examples_of, fit_polish
+from .matching.scenes import (
+    KnownScene,
+    ObjectMaker,
+    as_scanned,
+    fragment_scenes,
+    generated_fragments,
+    generated_patches,
+    patch_scenes,
+)
 
-MODELS = ("polish", "descriptor", "classifier", "confidence")
-CUT_EVERY, STRANGER_EVERY, KIT_EVERY, VIEW_EVERY = 4, 3, 16, 7  # objects
-# The numbers of the objects that each model sees.
-OBJECTS: dict[str, Sequence[int]] = {
-    "polish": range(120),
-    "descriptor": range(280),
-    "classifier": range(280, 1000),
-    "confidence": range(1000, 1200),
-}
-PATCH_OBJECTS = {
-    "polish": range(150),
-    "descriptor": range(330),
-    "classifier": range(330, 720),
-    "confidence": range(720, 860),
-}
 STEPS = {"polish": 5000, "descriptor": 7000, "classifier": 3000, "confidence": 0}
-
-type Source = Callable[[int], Broken]
-type Trial = tuple[Cracks, Scans, np.ndarray, np.random.Generator]  # the array gives each piece's object
-
-
-def generated(number: int) -> Broken:
-    rng = np.random.default_rng([0, number])
-    if number % CUT_EVERY:
-        return break_object(random_recipe(rng), rng)
-    return cut_object(rng, int(rng.uniform(5000, 18_000)), noise=max(0.0, rng.uniform(-0.5, 0.3)))
+FINE_TUNING = 0.2  # of those steps
+# The numbers of the objects that each model sees, in that order.
+OBJECTS = {
+    FRAGMENTS: (range(120), range(280), range(280, 1000), range(1000, 1200)),
+    PATCHES: (range(150), range(330), range(330, 720), range(720, 860)),
+}
 
 
-def generated_patches(bodies: Bodies, number: int) -> Broken:
-    rng = np.random.default_rng([2, abs(number)])
-    noise = max(0.0, rng.uniform(-0.6, 0.3))
-    if number % CUT_EVERY:
-        return cut_body(bodies, rng, int(rng.uniform(18_000, 42_000)), noise)
-    return cut_object(rng, int(rng.uniform(8000, 36_000)), noise)
+@dataclass(frozen=True)
+class Refit:
+    """Replaces models in the file `out`, which starts as a copy of the shipped one."""
 
+    out: Path
+    subject: str = FRAGMENTS
+    make: ObjectMaker = generated_fragments
+    fine_tune: bool = False  # each model starts from the file's
 
-def trials(numbers: Sequence[int], source: Source, models: Models, kind: type[Cracks]) -> Iterator[Trial]:
-    """Each object, some with a stranger among the pieces; kits, in which every join is wrong; and single views."""
-    for number in numbers:
-        rng, broken = np.random.default_rng([1, number]), source(number)
-        clouds, objects = list(broken.points), [0] * len(broken.points)
-        if number % STRANGER_EVERY == 0:
-            other = source(number - CUT_EVERY)
-            clouds.append(other.points[rng.integers(len(other.points))] * broken.spacing / other.spacing)
-            objects.append(1)
-        yield trial(clouds, np.array(objects), rng, models, kind)
-        if number % KIT_EVERY == 0:
-            parts = kit(rng)
-            yield trial(parts, np.arange(len(parts)), rng, models, kind)
-        if models.subject == PATCHES and number % VIEW_EVERY == 0:
-            views = seen_once(break_object(random_recipe(rng), rng), rng)
-            if len(views) > 1:
-                yield trial(views, np.zeros(len(views), int), rng, models, kind)
+    def run(self, model: str, numbers: Sequence[int], steps: int) -> None:
+        weights = read_weights(self.out if self.out.exists() else SHIPPED_FILE)
+        checkpoint = self.out.with_suffix(f".{self.subject}.{model}.checkpoint")
+        fitted = self.fit(model, Models(weights, self.subject), tqdm(numbers, model, disable=None), steps, checkpoint)
+        new = Weights.of(NAME, {f"{self.subject}.{name}": tensors for name, tensors in fitted.items()})
+        replace(weights, tensors=weights.tensors | new.tensors).write(self.out)
+        checkpoint.unlink(missing_ok=True)
 
-
-class Unscored(Cracks):
-    """For gathering what the judge is fitted to, when there is no judge yet."""
-
-    def odds(self, evidence: np.ndarray) -> np.ndarray:
-        return np.zeros(len(evidence))
-
-
-def trial(
-    clouds: list[np.ndarray], objects: np.ndarray, rng: np.random.Generator, models: Models, kind: type[Cracks]
-) -> Trial:
-    scans = prepare(clouds, models)
-    return kind(scans), scans, objects, rng
-
-
-def fit(model: str, numbers: Sequence[int], steps: int, out: Path, subject: str, source: Source = generated) -> None:
-    """Replace one model in the file `out`, which starts as a copy of the shipped one."""
-    weights, checkpoint = (
-        read_weights(out if out.exists() else SHIPPED_FILE),
-        out.with_suffix(f".{subject}.{model}.checkpoint"),
-    )
-    models, objects = Models(weights, subject), ((source(n), np.random.default_rng([1, n])) for n in numbers)
-    if model == "polish":
-        fitted = {model: fit_polish([examples_of(*drawn) for drawn in objects], steps, checkpoint)}
-    elif model == "descriptor":
-        lessons = [lesson for drawn in objects for lesson in lessons_of(*drawn, models)]
-        fitted = {model: fit_descriptor(lessons, steps, checkpoint)}
-    elif model == "classifier":
-        verdicts = [verdicts_of(*drawn) for drawn in trials(numbers, source, models, Unscored)]
-        classifier = fit_classifier(verdicts, steps, checkpoint)
-        fitted = {model: classifier, "scaling": fit_scaling(classifier, verdicts).tensors}
-    else:
-        fitted = {
-            model: fit_confidence([outcomes_of(*drawn) for drawn in trials(numbers, source, models, Cracks)]).tensors
+    def fit(
+        self, model: str, models: Models, numbers: Sequence[int], steps: int, checkpoint: Path
+    ) -> dict[str, Arrays]:
+        objects = ((self.make(number), np.random.default_rng([1, number])) for number in numbers)
+        start = getattr(models, model, None) if self.fine_tune else None
+        if model == "polish":
+            return {model: fit_polish([examples_of(*drawn) for drawn in objects], steps, checkpoint, start)}
+        if model == "descriptor":
+            pairs = [pair for broken, rng in objects for pair in pairs_of(as_scanned(broken, rng), rng, models)]
+            return {model: fit_descriptor(pairs, steps, checkpoint, start)}
+        if model == "classifier":
+            joins = [joins_of(scene, models) for scene in self.scenes(numbers)]
+            classifier = fit_classifier(joins, steps, checkpoint, start)
+            return {model: classifier, "scaling": fit_scaling(classifier, joins).tensors}
+        outcomes = [outcome for scene in self.scenes(numbers) if (outcome := outcome_of(scene, models))]
+        of_links = fit_link_confidence(outcomes, models.link_confidence if self.fine_tune else None)
+        return {
+            "link_confidence": of_links.tensors,
+            "piece_confidence": fit_piece_confidence(outcomes, of_links).tensors,
         }
-    new = Weights.of(NAME, {f"{subject}.{name}": tensors for name, tensors in fitted.items()})
-    replace(weights, tensors=weights.tensors | new.tensors).write(out)
-    checkpoint.unlink(missing_ok=True)
+
+    def scenes(self, numbers: Sequence[int]) -> Iterator[KnownScene]:
+        scenes_of = fragment_scenes if self.subject == FRAGMENTS else patch_scenes
+        return (scene for number in numbers for scene in scenes_of(self.make, number) if len(scene.clouds) > 1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bodies", type=Path, help="a file that part_assembly_ros.training.bodies wrote")
     parser.add_argument("--out", type=Path, default=SHIPPED_FILE, help="the weights file (default: the shipped one)")
-    parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--only", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument("--fine-tune", action="store_true", help="start from the file's models")
     arguments = parser.parse_args()
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    for model in (model for model in MODELS if model in arguments.only):
-        if arguments.bodies:
-            source = partial(generated_patches, Bodies.read(arguments.bodies))
-            fit(model, PATCH_OBJECTS[model], STEPS[model], arguments.out, PATCHES, source)
-        else:
-            fit(model, OBJECTS[model], STEPS[model], arguments.out, FRAGMENTS)
+    refit = Refit(arguments.out, fine_tune=arguments.fine_tune)
+    if arguments.bodies:
+        refit = replace(refit, subject=PATCHES, make=partial(generated_patches, Bodies.read(arguments.bodies)))
+    for (model, steps), numbers in zip(STEPS.items(), OBJECTS[refit.subject]):
+        if model in arguments.only:
+            refit.run(model, numbers, round(steps * FINE_TUNING) if arguments.fine_tune else steps)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def opinions(weights: Mapping[str, Any], features: Any) -> Any:
+def logits_of(weights: Mapping[str, Any], features: Any) -> Any:
     """(J, F) features to each network's log odds, (networks, J). Runs on numpy's arrays and on torch's."""
     inputs = ((features - weights["mean"]) / weights["spread"]).clip(-5, 5)
     hidden = (inputs @ weights["first"] + weights["first_bias"]).clip(min=0)

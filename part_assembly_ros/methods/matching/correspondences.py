@@ -1,4 +1,4 @@
-"""For each free key, the keys of other groups that it may have broken from, found among all pieces at once."""
+"""For each free keypoint, those of other groups that it may have broken from, found among all pieces at once."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...geometry.rigid import yaw
 from ...geometry.workers import in_parallel
 from .descriptor import CONSTANTS, HARMONICS
 
-SHORTLIST = 16  # by signature, before the turn is looked at
+SHORTLIST = 16  # by signature, before the rotation is looked at
 BLOCK = 128  # queries whose similarities fit in the cache
 SPIN_ANGLES = np.arange(32) * 2 * np.pi / 32
 PHASES = np.arange(1, HARMONICS)[:, None] * SPIN_ANGLES
@@ -20,7 +20,7 @@ WAVES = np.stack([np.cos(PHASES), np.sin(PHASES)], 1).astype(np.float32)
 
 class Correspondences(NamedTuple):
     keypoints: np.ndarray  # (M, 2)
-    rotations: np.ndarray  # (M, 3, 3) the second key's frame from the first's
+    rotations: np.ndarray  # (M, 3, 3) the second keypoint's frame from the first's
     weights: np.ndarray  # (M,)
 
 
@@ -33,9 +33,9 @@ def find_correspondences(
     each: int,
     on_seam: bool,
 ) -> Correspondences:
-    """The best `each` of the keys `targets` for every one of `queries`; `groups` is by key.
+    """The best `each` of the keypoints `targets` for every one of `queries`; `groups` is by keypoint.
 
-    Keys on a crack meet face to face, which mirrors their patches; keys on a seam lie side by side.
+    Keypoints on a crack meet face to face, which mirrors their patches; keypoints on a seam lie side by side.
     """
     mirrored = np.ascontiguousarray((signatures[targets] * CONSTANTS["signature_signs"]).T, dtype=np.float32)
     signs, their_groups = CONSTANTS["bearing_signs"].astype(np.float32), groups[targets]
@@ -47,7 +47,7 @@ def find_correspondences(
 
     blocks = [queries[start : start + BLOCK] for start in range(0, len(queries), BLOCK)]
     others, scores, rotations = map(np.concatenate, zip(*in_parallel(search, blocks)))
-    # A key that is like many others says little about any of them.
+    # A keypoint that is like many others says little about any of them.
     chances = np.exp(scores - scores.max(1, keepdims=True))
     chances /= chances.sum(1, keepdims=True)
     best = np.arange(len(queries))[:, None], np.argsort(-scores, axis=1)[:, :each]
@@ -85,7 +85,7 @@ def _best_spins(
     waves: np.ndarray,
     scores: np.ndarray,
 ) -> np.ndarray:
-    """The best turn of each pair, whose merit is added to `scores`."""
+    """The best rotation of each pair, whose merit is added to `scores`."""
     rotations, merits = np.zeros(others.shape, np.int64), np.empty(waves.shape[2], np.float32)
     for i in range(len(own)):
         for k in range(others.shape[1]):
@@ -96,11 +96,11 @@ def _best_spins(
                 for c in range(len(signs)):
                     real += signs[c] * (a[m, 0, c] * b[m, 0, c] - hand * a[m, 1, c] * b[m, 1, c])
                     imaginary += signs[c] * (hand * a[m, 0, c] * b[m, 1, c] + a[m, 1, c] * b[m, 0, c])
-                for turn in range(len(merits)):
-                    merits[turn] += real * waves[m, 0, turn] + imaginary * waves[m, 1, turn]
+                for angle in range(len(merits)):
+                    merits[angle] += real * waves[m, 0, angle] + imaginary * waves[m, 1, angle]
             best = 0
-            for turn in range(len(merits)):
-                best = turn if merits[turn] > merits[best] else best
+            for angle in range(len(merits)):
+                best = angle if merits[angle] > merits[best] else best
             rotations[i, k] = best
             scores[i, k] += merits[best]
     return rotations

@@ -1,6 +1,6 @@
 """A small network that describes a patch so that it is near to the patch that it broke from.
 
-Its layers are circular convolutions over the sectors, so turning a patch about its normal turns the result.
+Its layers are circular convolutions over the sectors, so rotating a patch about its normal rotates the result.
 It is written with operators alone: numpy runs it here, and torch when it is fitted.
 """
 
@@ -18,7 +18,7 @@ from .scans import Scan
 
 LAYERS = 3
 HARMONICS = 5  # 0 to 4 periods round the normal
-SIGNATURE = 48  # numbers that do not depend on the turn
+SIGNATURE = 48  # numbers that do not depend on the rotation
 BEARINGS = 12  # numbers for each harmonic above 0, which do
 BATCH = 192  # patches whose activations fit in the cache
 
@@ -26,7 +26,7 @@ ANGLES = np.arange(HARMONICS)[:, None] * np.arange(SECTORS) * 2 * np.pi / SECTOR
 CONSTANTS = {
     "waves": np.stack([np.cos(ANGLES), np.sin(ANGLES)], 1).reshape(-1, SECTORS) / np.sqrt(SECTORS / 2),
     "shifted_waves": np.stack([np.sin(ANGLES), -np.cos(ANGLES)], 1).reshape(-1, SECTORS) / np.sqrt(SECTORS / 2),
-    # A bump mates with a hollow, but rough with rough: half of the numbers change sign across a crack.
+    # A bump fits a hollow, but rough with rough: half of the numbers change sign across a crack.
     "signature_signs": np.resize([1.0, -1.0], SIGNATURE),
     "bearing_signs": np.resize([1.0, -1.0], BEARINGS),
 }
@@ -34,10 +34,10 @@ CONSTANTS = {
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """One entry for each of a scan's keys."""
+    """One entry for each of a scan's keypoints."""
 
     frames: np.ndarray  # (K, 3, 3) axes as rows
-    crack: np.ndarray  # (K,) the chance that the key lies on a crack, and not on the object's skin
+    crack: np.ndarray  # (K,) the chance that the keypoint lies on a crack, and not on the object's skin
     signatures: np.ndarray  # (K, SIGNATURE)
     bearings: np.ndarray  # (K, HARMONICS - 1, 2, BEARINGS) cosine and sine parts
 
@@ -71,5 +71,5 @@ def describe(scan: Scan, noise: float, weights: Mapping[str, np.ndarray]) -> Des
     logits, signatures, bearings = zip(
         *(forward(weights, inputs[:, i : i + BATCH]) for i in range(0, scan.keypoints, BATCH))
     )
-    turning = np.concatenate(bearings, axis=1).swapaxes(0, 1).reshape(scan.keypoints, HARMONICS - 1, 2, BEARINGS)
-    return Described(frames, chance(np.concatenate(logits)), np.concatenate(signatures), turning)
+    by_keypoint = np.concatenate(bearings, axis=1).swapaxes(0, 1).reshape(scan.keypoints, HARMONICS - 1, 2, BEARINGS)
+    return Described(frames, chance(np.concatenate(logits)), np.concatenate(signatures), by_keypoint)

@@ -30,12 +30,12 @@ from .residuals import (
     edges,
     faces,
     placed,
+    rotated,
     skins,
-    turned,
     vector,
 )
 
-# Where each kind of sum begins. Most are taken at several tolerances, in spacings, and the judge learns which count.
+# Where each kind of sum begins. Most are taken at several tolerances, in spacings; the classifier learns which count.
 NEAR, SUNK, DOUBLED, FACING, CONTACT, RELIEF, SEAM, EDGES, KINSHIP = 0, 3, 9, 12, 17, 27, 33, 42, 53
 NORMALS, PLACES, SUMS = 61, 67, 77
 PAIRS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # a symmetric matrix from its upper triangle
@@ -49,7 +49,7 @@ def add(sums: np.ndarray, start: int, weight: float, values: tuple[float, ...]) 
 
 @lean
 def add_kinship(pieces: Fragments, i: int, j: int, weight: float, sums: np.ndarray) -> None:
-    """How alike the signatures are, where sample i is a key: keys alone are numbered in their samples' order."""
+    """How alike the signatures are, where sample i is a keypoint: those alone are numbered in the samples' order."""
     if i > 0 and pieces.keypoint_of[i] == pieces.keypoint_of[i - 1] + 1:
         alike, mine, theirs = (
             np.float32(0),
@@ -81,10 +81,10 @@ def add_seam(skin: Skins, weight: float, sums: np.ndarray) -> None:
 @lean
 def add_edge(edge: Edges, weight: float, side_by_side: float, sums: np.ndarray) -> float:
     """Whether two edges run together, and how nearly they do."""
-    apart, mating = np.sqrt(dot(edge.offset, edge.offset)), max(edge.against, 0.0)
-    close = mating * bell(apart, 1.2)
-    add(sums, EDGES + 1, weight, (1.0, max(-edge.against, 0.0), mating, mating * (apart > 1.5)))
-    add(sums, EDGES + 5, weight, (close, mating * bell(apart, 0.5), mating * bell(apart, 2.5)))
+    apart, facing = np.sqrt(dot(edge.offset, edge.offset)), max(edge.against, 0.0)
+    close = facing * bell(apart, 1.2)
+    add(sums, EDGES + 1, weight, (1.0, max(-edge.against, 0.0), facing, facing * (apart > 1.5)))
+    add(sums, EDGES + 5, weight, (close, facing * bell(apart, 0.5), facing * bell(apart, 2.5)))
     add(sums, EDGES + 8, weight * close, (bell(1 - edge.against, 0.15), bell(1 - edge.against, 0.03), side_by_side))
     return close
 
@@ -143,7 +143,7 @@ def tally(
             add_kinship(pieces, i, j, touch, sums[KINSHIP:])
             add_place(placed(pose, place), touch, sums)
             # Products of the two sides' normals, so that noise, which they do not share, adds no spread.
-            (u, v, w), (p, q, r) = turned(pose, face.own_normal), turned(pose, vector(samples, j, NORMAL))
+            (u, v, w), (p, q, r) = rotated(pose, face.own_normal), rotated(pose, vector(samples, j, NORMAL))
             products = 2 * u * p, u * q + v * p, u * r + w * p, 2 * v * q, v * r + w * q, 2 * w * r
             add(sums, NORMALS, -touch / 2, products)
 
@@ -179,7 +179,7 @@ def edge_shares(sums: np.ndarray) -> np.ndarray:
 
 
 def features(sums: np.ndarray, context: np.ndarray) -> np.ndarray:
-    """(J, SUMS) sums and (J, C) facts about the two groups, as the judge's inputs."""
+    """(J, SUMS) sums and (J, C) facts about the two groups, as the classifier's inputs."""
     counts, contact = sums[:, :NORMALS], sums[:, CONTACT, None] + 1e-6
     touch = sums[:, -1:] + 1e-6
     centre = contact_centres(sums)

@@ -11,14 +11,14 @@ from ...geometry.lean import lean
 from ...geometry.normals import tangents
 from ...registration.icp import add_plane, take_step
 from .fragments import CRACK, EDGE, MOST_ROWS, OWN_EDGE, SKIN, SKIN_NORMAL, Fragments, gather, relate
-from .residuals import Vector, bell, correspondence, dot, edges, faces, mix, placed, skins, turned, vector
+from .residuals import Vector, bell, correspondence, dot, edges, faces, mix, placed, rotated, skins, vector
 
 # Robust scales in spacings, one for each step. The samples in reach are gathered anew for each row.
 SCHEDULE = np.array([[2.5, 2.0, 1.6], [1.3, 1.0, 0.8], [0.7, 0.6, 0.5], [0.5, 0.45, 0.4]])
-COARSE_ROWS = 3  # these use the keys alone
+COARSE_ROWS = 3  # these use the keypoints alone
 ENOUGH_KEYPOINTS = 150  # in reach: with more, the other samples add nothing to a join's pose
-FEWEST_TOUCHING = 4.0  # keys
-MOST_SUNK = 0.3  # keys inside the other group, for each that touches it
+FEWEST_TOUCHING = 4.0  # keypoints
+MOST_SUNK = 0.3  # keypoints inside the other group, for each that touches it
 SUNK = 1.5  # spacings
 # Against a face's. The skin is smooth, so its course is known best; where it ends is known only to half a spacing.
 SKIN_WEIGHT, EDGE_WEIGHT = 3.0, 0.3
@@ -36,7 +36,7 @@ class Contact(NamedTuple):
 
 @lean
 def pull(system: np.ndarray, frame: np.ndarray, place: Vector, normal: Vector, residual: float, weight: float) -> None:
-    (x, y, z), (u, v, w) = placed(frame, place), turned(frame, normal)
+    (x, y, z), (u, v, w) = placed(frame, place), rotated(frame, normal)
     add_plane(system, x, y, z, u, v, w, residual, weight)
 
 

@@ -23,11 +23,11 @@ OWN_EDGE, EDGE, EDGE_POINT, EDGE_TANGENT = 16, 17, 18, 21
 
 
 class Fragments(NamedTuple):
-    samples: np.ndarray  # (N, 24) float32, piece after piece, each in its own frame with its keys first
+    samples: np.ndarray  # (N, 24) float32, piece after piece, each in its own frame with its keypoints first
     first: np.ndarray  # (P + 1,) each piece's first sample
-    first_keypoint: np.ndarray  # (P + 1,) each piece's first key, counting keys alone
-    keypoint_of: np.ndarray  # (N,) the key nearest to each sample
-    signatures: np.ndarray  # (K, S) of the keys
+    first_keypoint: np.ndarray  # (P + 1,) each piece's first keypoint, counting keypoints alone
+    keypoint_of: np.ndarray  # (N,) the keypoint nearest to each sample
+    signatures: np.ndarray  # (K, S) of the keypoints
     cells: np.ndarray  # every grid, flattened: the nearest sample within BAND, or -1
     grids: np.ndarray  # (P, 4) the first cell, and the shape
     corners: np.ndarray  # (P, 4) the lowest corner, and cells to a spacing

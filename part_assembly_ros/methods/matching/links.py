@@ -1,4 +1,4 @@
-"""The merges that were made, as a forest over the pieces, and how far each piece's place can be trusted."""
+"""The merges that were made, as a forest over the pieces, and the chance that each is right."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from .models import Models
+from ...learning.calibration import Calibrator
 
 FAINT, PLAIN = -7.0, 8.0  # log odds beyond which more makes no difference
 
@@ -20,13 +20,13 @@ class Link:
     mover: int
     holder: int
     odds: float
-    rival: float  # the summed odds of the other ways to join the same two groups
+    rival: float  # the summed odds of the other poses that join the same two groups
     by_edges: float  # the share of the contact that is edge to edge, not face to face
     claimant: float = -np.inf  # the best odds of any third group for the same place
 
     @property
     def margin(self) -> float:
-        """Two groups fit in one way or in none, so rivals share the chance: a flat face is sure of nothing."""
+        """Two groups fit in one pose or in none, so rivals share the chance: a flat face is sure of nothing."""
         return self.odds - float(np.logaddexp(0, self.rival))
 
     @property
@@ -37,9 +37,9 @@ class Link:
         return np.r_[plain * (1 - self.by_edges), plain * self.by_edges]
 
 
-def confidences(links: Sequence[Link], models: Models) -> np.ndarray:
+def confidences(links: Sequence[Link], calibrator: Calibrator) -> np.ndarray:
     """Each link's chance to be right. A modest fit counts for more where nothing else came near it."""
-    return np.array(models.confidence.chances(np.array([link.cues for link in links])) if links else [])
+    return np.array(calibrator.chances(np.array([link.cues for link in links])) if links else [])
 
 
 def groups_of(links: Sequence[Link], pieces: int) -> np.ndarray:

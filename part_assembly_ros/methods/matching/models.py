@@ -41,8 +41,12 @@ class Models:
         return Calibrator(self.weights.arrays(f"{self.subject}.scaling"))
 
     @cached_property
-    def confidence(self) -> Calibrator:
-        return Calibrator(self.weights.arrays(f"{self.subject}.confidence"))
+    def link_confidence(self) -> Calibrator:
+        return Calibrator(self.weights.arrays(f"{self.subject}.link_confidence"))
+
+    @cached_property
+    def piece_confidence(self) -> Calibrator:
+        return Calibrator(self.weights.arrays(f"{self.subject}.piece_confidence"))
 
 
 def read_weights(path: Path) -> Weights:

@@ -1,4 +1,4 @@
-"""The surface around each key, summed into rings and sectors about its normal: what the descriptor network sees."""
+"""The surface around each keypoint, summed into rings and sectors about its normal: what the descriptor sees."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ SECTORS = 12
 RINGS = 5
 REACH = 12.5  # spacings: two wall thicknesses of a typical pot
 # In each ring: the area, then mean elevation, radial and sideways tilt, facing, and chances of a crack and an edge;
-# first of the surface that faces as the key does, then of the rest.
+# first of the surface that faces as the keypoint does, then of the rest.
 CHANNELS = 7
-WIDTH = RINGS * 2 * CHANNELS + 2  # the last two say whether the key is on a seam, and give the noise
+WIDTH = RINGS * 2 * CHANNELS + 2  # the last two say whether the keypoint is on a seam, and give the noise
 ONE = np.uint64(1)  # unsigned indices spare numba the test for negative ones
 
 
@@ -70,9 +70,9 @@ def _patches(samples: np.ndarray, centres: np.ndarray, frames: np.ndarray, slabs
             u, v, w = rotate_xyz(frame, samples[3, j], samples[4, j], samples[5, j])
             distance, over_radius = np.sqrt(x * x + y * y + z * z), 1 / np.sqrt(x * x + y * y + 1e-9)
             x, y = x * over_radius, y * over_radius
-            arc = np.sqrt(abs(1 - abs(x))) * (0.25 - abs(x) * (0.0326 - 0.0082 * abs(x)))  # arccos in turns, to 0.1°
-            turn = arc if x > 0 else 0.5 - arc
-            sector = SECTORS * (turn if y > 0 else 1 - turn)
+            arc = np.sqrt(abs(1 - abs(x))) * (0.25 - abs(x) * (0.0326 - 0.0082 * abs(x)))  # arccos / 2π, to 0.1°
+            angle = arc if x > 0 else 0.5 - arc
+            sector = SECTORS * (angle if y > 0 else 1 - angle)
             ring = max(0.0, (np.sqrt(distance + 4) - 2.3) * (RINGS / (np.sqrt(REACH + 4) - 2.299)))
             s, r, side = np.uint64(sector), np.uint64(ring), np.uint64(w < 0.4)
             shape = (1.0, 2 * z / (distance + 1), 2 * (u * x + v * y), 2 * (v * x - u * y), w)

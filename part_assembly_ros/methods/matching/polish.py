@@ -18,16 +18,27 @@ WIDTH = 11  # inputs for each neighbour: place, normal, the quadric's offset, be
 # Outputs: the normal and the step along it; the direction of the skin's edge and the step to it; and the logits
 # of lying on a crack, of the normal being right, and of being skin within a spacing of its edge.
 NORMAL, STEP, OUTWARD, EDGE_STEP, CRACK, TRUST, EDGE, OUTPUTS = slice(0, 3), 3, slice(4, 7), 7, 8, 9, 10, 11
+SIGNED = slice(3, 8)  # the columns of a draft that change sign with the normal
 BATCH = 256  # samples whose activations fit in the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """A piece's samples with their quadrics, turned outward."""
+    """A piece's samples with their quadrics."""
 
     table: np.ndarray  # (N, 9) place, normal, offset, bend, residual
     neighbours: np.ndarray  # (N, K) rows, itself first
     noise: float
+    clipping_plane: np.ndarray | None = None
+
+    @property
+    def normals(self) -> np.ndarray:
+        return np.ascontiguousarray(self.table[:, 3:6])
+
+    @property
+    def smooth(self) -> np.ndarray:
+        """The samples, moved onto their quadrics."""
+        return self.table[:, :3] + self.normals * self.table[:, 6:7]
 
     def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(K, len(rows), WIDTH) neighbourhoods, and the frames in which they are given, axes as rows."""
@@ -39,7 +50,7 @@ class Polished(NamedTuple):
 
     points: np.ndarray
     normals: np.ndarray  # outward
-    crack: np.ndarray  # the chance to lie on a crack and not on the skin, judged from close by
+    crack: np.ndarray  # the chance to lie on a crack and not on the skin, as seen from close by
     trust: np.ndarray  # the chance that the normal is right
     edge: np.ndarray  # the chance to be skin at its very edge: that of a crack, or the rim of an open patch
     edge_points: np.ndarray  # the nearest place on that edge

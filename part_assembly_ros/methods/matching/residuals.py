@@ -24,7 +24,7 @@ class Faces(NamedTuple):
     aside: float  # the square of the distance within that plane
     gap: float  # along the mean of the two normals, in which curvature cancels to second order
     own_normal: Vector
-    normal: Vector  # that mean, turned as j's is
+    normal: Vector  # that mean, oriented as j's is
 
 
 class Skins(NamedTuple):
@@ -35,7 +35,7 @@ class Skins(NamedTuple):
 
 
 class Edges(NamedTuple):
-    against: float  # 1 where they run against each other, as mates do
+    against: float  # 1 where they run against each other, as matching edges do
     place: Vector  # on i's edge
     offset: Vector  # of that place from j's edge
     direction: Vector
@@ -52,7 +52,7 @@ def placed(motion: np.ndarray, point: Vector) -> Vector:
 
 
 @lean
-def turned(motion: np.ndarray, direction: Vector) -> Vector:
+def rotated(motion: np.ndarray, direction: Vector) -> Vector:
     return rotate_xyz(motion, direction[0], direction[1], direction[2])
 
 
@@ -82,7 +82,7 @@ def correspondence(pieces: Fragments, row: int, b: int, b_from_a: np.ndarray) ->
 
 @lean
 def faces(samples: np.ndarray, i: int, j: int, b_from_a: np.ndarray, place: Vector) -> Faces:
-    own, other = turned(b_from_a, vector(samples, i, NORMAL)), vector(samples, j, NORMAL)
+    own, other = rotated(b_from_a, vector(samples, i, NORMAL)), vector(samples, j, NORMAL)
     offset, normal = mix(1.0, place, -1.0, vector(samples, j, 0)), mix(0.5, other, -0.5, own)
     height = dot(offset, other)
     return Faces(-dot(own, other), height, dot(offset, offset) - height * height, dot(offset, normal), own, normal)
@@ -91,7 +91,7 @@ def faces(samples: np.ndarray, i: int, j: int, b_from_a: np.ndarray, place: Vect
 @lean
 def skins(samples: np.ndarray, i: int, j: int, b_from_a: np.ndarray) -> Skins:
     here, there = placed(b_from_a, vector(samples, i, SKIN_POINT)), vector(samples, j, SKIN_POINT)
-    own, other = turned(b_from_a, vector(samples, i, SKIN_NORMAL)), vector(samples, j, SKIN_NORMAL)
+    own, other = rotated(b_from_a, vector(samples, i, SKIN_NORMAL)), vector(samples, j, SKIN_NORMAL)
     normal = mix(0.5, own, 0.5, other)
     return Skins(dot(own, other), dot(here, normal) - dot(there, normal), mix(0.5, here, 0.5, there), normal)
 
@@ -99,7 +99,7 @@ def skins(samples: np.ndarray, i: int, j: int, b_from_a: np.ndarray) -> Skins:
 @lean
 def edges(samples: np.ndarray, i: int, j: int, b_from_a: np.ndarray) -> Edges:
     place = placed(b_from_a, vector(samples, i, EDGE_POINT))
-    own, other = turned(b_from_a, vector(samples, i, EDGE_TANGENT)), vector(samples, j, EDGE_TANGENT)
+    own, other = rotated(b_from_a, vector(samples, i, EDGE_TANGENT)), vector(samples, j, EDGE_TANGENT)
     against = -dot(own, other)
     scale = 1 / (np.sqrt(abs(2 + 2 * against)) + 1e-9)
     direction, offset = mix(scale, own, -scale, other), mix(1.0, place, -1.0, vector(samples, j, EDGE_POINT))

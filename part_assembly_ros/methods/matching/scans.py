@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,28 +12,31 @@ from ...geometry.box import signed
 from ...geometry.neighbours import nearest, tree_of
 from ...geometry.normals import turned_outward
 from ...geometry.quadrics import local_quadrics
-from ...geometry.rigid import carrying, inverse, moved
+from ...geometry.rigid import carrying, inverse, motion_of, moved
 from ...geometry.surface import Surface
 from ...geometry.thinning import cell_means, spread_out
 from ...geometry.workers import in_parallel
-from .models import Models
-from .polish import Draft, Polished, polished
+from ...learning.weights import Arrays
+from ...preparation.noise import noise_sigma
+from ...preparation.outliers import without_outliers
+from .clipping import SLAB, clipping_planes
+from .models import FRAGMENTS, Models
+from .polish import SIGNED, Draft, Polished, polished
 
 POINTS_IN_ALL = 42_000  # the spacing is widened until there are no more than this,
 POINTS_A_PIECE = 2200  # or than this for each piece: finer detail costs time and seldom decides a match
-GLANCE = 8000  # points of a piece from which its area is judged
-CELL = 0.6  # spacings: points closer than this are averaged
+GLANCE = 8000  # points of a piece from which its area is estimated
+VOXEL = 0.6  # spacings: points closer than this are averaged
 SITE_GAP = 0.72  # spacings between the samples that are kept
-KEYPOINT_GAP = 2.0  # spacings between keys, the samples that get a descriptor
+KEYPOINT_GAP = 2.0  # spacings between keypoints, the samples that get a descriptor
 SEAM_KEYPOINT_GAP = 1.6  # closer along an edge, which has few
-STRAY = 4.5  # spacings: a point with fewer than five others this near is not on the surface
 NEIGHBOURS, NEAREST = 20, 12  # samples that the polisher sees, and that later stages do
 ON_SEAM = 0.4  # the chance from which a sample counts as on the skin's edge
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """One piece about its centre, its longest axis along x, in spacings. The first `keys` samples are the keys."""
+    """One piece about its centre, its longest axis along x, in spacings. Its first samples are the keypoints."""
 
     scan_from_observed: np.ndarray  # (4, 4) rigid, in metres
     samples: Polished
@@ -41,6 +44,7 @@ class Scan:
     roughness: np.ndarray  # (N,) what a quadric cannot explain, noise included
     neighbours: np.ndarray  # (N, NEAREST) rows, itself first
     keypoints: int
+    clipped: bool  # its underside is cut off by a plane
 
     @property
     def points(self) -> np.ndarray:
@@ -52,7 +56,7 @@ class Scan:
 
     @cached_property
     def places(self) -> np.ndarray:
-        """Where each sample would meet its mate: one on a seam does so at the edge itself."""
+        """Where each sample would meet its counterpart: one on a seam does so at the edge itself."""
         return np.where(self.on_seam[:, None], self.samples.edge_points, self.points)
 
 
@@ -61,7 +65,12 @@ class Scans:
     pieces: list[Scan]
     spacing: float  # metres
     noise: float  # spacings
-    models: Models  # the set that polished them, and is to judge them
+    models: Models  # the set that polished them, and is to score them
+
+    def motions(self, poses: np.ndarray) -> np.ndarray:
+        """From (P, 4, 4) poses of the scans, in spacings, to motions of the observed points, in metres."""
+        frames = np.array([scan.scan_from_observed for scan in self.pieces])
+        return motion_of(poses[:, :3, :3], poses[:, :3, 3] * self.spacing) @ frames
 
     def surface(self, piece: int, seen: Surface) -> Surface:
         """The polished samples in the box of the piece as it was `seen`, in metres."""
@@ -82,22 +91,24 @@ class Surfaces:
     noise: float
 
 
-def prepare(clouds: Sequence[np.ndarray], models: Models, zoom: float = 1.0) -> Scans:
-    """With a zoom above 1, the spacing is taken as that much finer than it is, and fewer points are merged."""
-    surfaces = surfaces_of(clouds, zoom)
+def prepare(clouds: Sequence[np.ndarray], models: Models, noise: float | None = None, zoom: float = 1.0) -> Scans:
+    """`noise` is the scene's, in metres; it is estimated for clouds that come without a scene.
 
-    def work(i: int) -> Scan:
-        return scan_of(surfaces.pieces[i], surfaces.frames[i], surfaces.noise, models.polish)
+    With a zoom above 1, the spacing is taken as that much finer than it is, and fewer points are merged.
+    """
+    surfaces = surfaces_of(clouds, noise, zoom)
+    drafts = drafts_of(surfaces, may_be_clipped=models.subject == FRAGMENTS)  # a patch may well have a flat rim
+    scans = in_parallel(lambda i: scan_of(drafts[i], surfaces.frames[i], models.polish), range(len(clouds)))
+    return Scans(scans, surfaces.spacing, surfaces.noise, models)
 
-    return Scans(in_parallel(work, range(len(clouds))), surfaces.spacing, surfaces.noise, models)
 
-
-def surfaces_of(clouds: Sequence[np.ndarray], zoom: float = 1.0) -> Surfaces:
+def surfaces_of(clouds: Sequence[np.ndarray], noise: float | None = None, zoom: float = 1.0) -> Surfaces:
     frames = [principal_frame(cloud) for cloud in clouds]
     local = [moved(frame, cloud) for cloud, frame in zip(clouds, frames)]
     spacing = common_spacing(local) / zoom
-    surfaces = in_parallel(lambda cloud: evened(cloud / spacing), local)
-    return Surfaces(surfaces, frames, spacing, noise_of(surfaces))
+    surfaces = in_parallel(lambda cloud: without_outliers(downsampled(cloud / spacing)), local)
+    noise = noise_sigma(list(map(Surface, local))) if noise is None else noise
+    return Surfaces(surfaces, frames, spacing, noise / spacing)
 
 
 def principal_frame(cloud: np.ndarray) -> np.ndarray:
@@ -126,38 +137,39 @@ def area_and_count(cloud: np.ndarray) -> tuple[float, float]:
     return each * len(glance), len(cloud) * len(glance) / len(drawn)
 
 
-def evened(cloud: np.ndarray) -> Surface:
-    """Without excess density, and without stray points, which would stretch every grid."""
-    points = cell_means(cloud, CELL)
-    points = points[np.argsort(points @ [1e3, 1e3 * np.pi, 1e3 * np.e] % 1)]  # shuffled, whatever the order given
-    surface = Surface(points)
-    lonely = nearest(surface.tree, surface.tree.points, 6, STRAY)[1][:, -1] < 0
-    if not lonely.any() or lonely.mean() > 0.5:
-        return surface
-    return Surface(np.delete(points, surface.tree.index[lonely], axis=0))
+def downsampled(cloud: np.ndarray) -> Surface:
+    """Averaged in voxels, and shuffled, whatever the order given."""
+    points = cell_means(cloud, VOXEL)
+    return Surface(points[np.argsort(points @ [1e3, 1e3 * np.pi, 1e3 * np.e] % 1)])
 
 
-def noise_of(surfaces: Sequence[Surface]) -> float:
-    """The smoothest places show the scanner's noise and nothing else."""
-    fits = [local_quadrics(s.points, s.tree, s.points[: 1 + len(s) // 20], 28).residuals for s in surfaces]
-    return float(1.2 * np.quantile(np.concatenate(fits), 0.15))
+def drafts_of(surfaces: Surfaces, may_be_clipped: bool = False) -> list[Draft]:
+    drafts = in_parallel(lambda surface: draft_of(surface, surfaces.noise), surfaces.pieces)
+    planes = clipping_planes(drafts) if may_be_clipped else [None] * len(drafts)
+    return in_parallel(lambda i: oriented(drafts[i], planes[i]), range(len(drafts)))
 
 
 def draft_of(surface: Surface, noise: float) -> Draft:
+    """With normals of either sign."""
     sites = surface.points[spread_out(surface.points, SITE_GAP)]
     sites = sites[np.lexsort((sites // 6).T)]  # near in space is near in memory
     fit = local_quadrics(surface.points, surface.tree, sites, int(12 + 36 * min(noise, 0.6)))
     rows = nearest(tree_of(sites), sites, min(NEIGHBOURS, len(sites)))[1]
     rows = np.ascontiguousarray(rows[:, np.arange(NEIGHBOURS) % rows.shape[1]])
-    smooth = sites + fit.normals * fit.offsets[:, None]
-    normals = turned_outward(smooth, fit.normals, np.ascontiguousarray(rows[:, :NEAREST]), 1.15)
-    signs = np.einsum("ij,ij->i", normals, fit.normals)
-    return Draft(np.c_[sites, normals, signs * fit.offsets, signs * fit.bends, fit.residuals], rows, noise)
+    return Draft(np.c_[sites, fit.normals, fit.offsets, fit.bends, fit.residuals], rows, noise)
 
 
-def scan_of(surface: Surface, frame: np.ndarray, noise: float, polisher: dict[str, np.ndarray]) -> Scan:
-    draft = draft_of(surface, noise)
-    samples = polished(draft, polisher)
+def oriented(draft: Draft, plane: np.ndarray | None) -> Draft:
+    nearest_rows, up = np.ascontiguousarray(draft.neighbours[:, :NEAREST]), None if plane is None else plane[:3]
+    outward, table = turned_outward(draft.smooth, draft.normals, nearest_rows, 1.15, up), draft.table.copy()
+    table[:, SIGNED] *= np.einsum("ij,ij->i", outward, draft.normals)[:, None]
+    return replace(draft, table=table, clipping_plane=plane)
+
+
+def scan_of(draft: Draft, frame: np.ndarray, polisher: Arrays) -> Scan:
+    samples, plane = polished(draft, polisher), draft.clipping_plane
+    if plane is not None:
+        samples.edge[samples.edge_points @ plane[:3] + plane[3] < SLAB + draft.noise] = 0
     on_seam, is_keypoint = samples.edge > ON_SEAM, np.zeros(len(draft.table), bool)
     for kind, merit, gap in (on_seam, samples.edge, SEAM_KEYPOINT_GAP), (~on_seam, samples.trust, KEYPOINT_GAP):
         rows = np.flatnonzero(kind)[np.argsort(-merit[kind])]
@@ -165,7 +177,8 @@ def scan_of(surface: Surface, frame: np.ndarray, noise: float, polisher: dict[st
     order = np.argsort(~is_keypoint, kind="stable")
     samples = Polished(*(column[order] for column in samples))
     neighbours = order.argsort()[draft.neighbours[order, :NEAREST]]
-    return Scan(frame, samples, draft.table[order, 7], draft.table[order, 8], neighbours, int(is_keypoint.sum()))
+    bends, roughness = draft.table[order, 7:9].T
+    return Scan(frame, samples, bends, roughness, neighbours, int(is_keypoint.sum()), plane is not None)
 
 
 def landmarks_of(scans: Scans) -> np.ndarray:

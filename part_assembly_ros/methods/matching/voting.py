@@ -1,4 +1,4 @@
-"""Each pair of mated keys implies a pose. Find the poses on which many pairs agree."""
+"""Each pair of matched keypoints implies a pose. Find the poses on which many pairs agree."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from ...geometry.rigid import move_xyz, rotate_xyz
 from ...registration.icp import add_plane, take_step
 from .residuals import bell
 
-SLACK = 3.0  # spacings by which a right pair may miss: the keys of two pieces do not coincide
+SLACK = 3.0  # spacings by which a right pair may miss: the keypoints of two pieces do not coincide
 DRIFTS = (0.3, 0.15, 0.07, 0.0)  # further slack for each spacing from the seed, in the steps that refine its pose
-LEAST_TRACE = 1 + 2 * np.cos(np.radians(40))  # of the turn between two poses that agree
+LEAST_TRACE = 1 + 2 * np.cos(np.radians(40))  # of the rotation between two poses that agree
 SEEDS_A_POSE = 12  # votes that are tried; a limit keeps the work linear in their number
 
 

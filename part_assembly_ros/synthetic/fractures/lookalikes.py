@@ -8,7 +8,7 @@ import numpy as np
 
 from .breaking import Broken, scanned_pieces
 from .cracks import DEPTH, MARGIN, NUDGE, PIECE, SLOPE, surface_points, uncracked
-from .shapes import X, Y, Z, closed, random_axes
+from .shapes import SHAPES, X, Y, Z, closed, random_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,3 +102,37 @@ def kit(rng: np.random.Generator, points: int = 1000) -> list[np.ndarray]:
             cloud[:, 2] += bow * cloud[:, 0] ** 2
             parts.append(cloud @ random_axes(rng))
     return parts
+
+
+def bag(rng: np.random.Generator, noise: float = 0.0) -> list[np.ndarray]:
+    """Several each of one or two made parts, many of which nest or mesh. `noise` is in spacings."""
+    parts, kinds = [], rng.choice([1, 2], p=[0.6, 0.4])
+    for _ in range(kinds):
+        maker = (bracket, gear, SHAPES[str(rng.choice(list(SHAPES)))])[rng.choice(3, p=[0.65, 0.15, 0.2])]
+        copies, points = int(rng.integers(3 - kinds, 7 - kinds)), int(np.exp(rng.uniform(np.log(700), np.log(5000))))
+        rows, area = surface_points(uncracked(closed(maker(rng)), rng), copies * points, rng)
+        spacing = np.sqrt(area / points)
+        parts += [rng.normal(cloud / spacing, noise) @ random_axes(rng) for cloud in np.split(rows[:, :3], copies)]
+    return parts
+
+
+def bracket(rng: np.random.Generator) -> np.ndarray:
+    """A strip that is bent one to three times, mostly at right angles, and perhaps drilled."""
+    legs, wall, width = rng.choice([2, 2, 3, 4]), rng.uniform(0.04, 0.2), rng.uniform(0.2, 0.8)
+    bends = rng.choice([-1, 1], legs) * (np.pi / 2 if rng.random() < 0.75 else rng.uniform(0.5, 1.8, legs))
+    headings, lengths = np.exp(1j * np.cumsum(bends)), rng.uniform(0.4, 1, legs)
+    corners = np.r_[0, np.cumsum(lengths * headings)]
+    corners -= complex(corners.real.max() + corners.real.min(), corners.imag.max() + corners.imag.min()) / 2
+    scale = (0.9 - 1.5 * wall) / np.abs([corners.real, corners.imag]).max()
+    hole, solid = rng.choice([-1, rng.uniform(0.2, 0.5) * width]), np.inf
+    for middle, heading, length in zip(scale * (corners[1:] + corners[:-1]) / 2, headings, scale * lengths):
+        local = (X + 1j * Y - middle) / heading
+        leg = np.maximum(np.maximum(abs(local.real) - length / 2, abs(local.imag)) - wall, abs(Z) - width)
+        solid = np.minimum(solid, np.maximum(leg, min(hole, length / 3) - np.hypot(local.real, Z)))
+    return np.asarray(solid)
+
+
+def gear(rng: np.random.Generator) -> np.ndarray:
+    radius, teeth = np.hypot(X, Y), rng.integers(5, 30)
+    rim = 0.7 + min(0.2, 1.5 / teeth) * np.clip(1.6 * np.sin(teeth * np.arctan2(Y, X)), -1, 1)
+    return np.maximum(np.maximum((radius - rim) / 2, rng.uniform(0, 0.4) - radius), abs(Z) - rng.uniform(0.08, 0.4))

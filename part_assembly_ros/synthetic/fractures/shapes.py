@@ -37,7 +37,7 @@ def random_axes(rng: np.random.Generator) -> np.ndarray:
     return Rotation.from_quat(rng.normal(size=4)).as_matrix()
 
 
-def turned(rng: np.random.Generator, wall: float | None) -> np.ndarray:
+def revolved(rng: np.random.Generator, wall: float | None) -> np.ndarray:
     """A surface of revolution with a flat foot: an open vessel with that wall, or with None a solid."""
     height, knots = rng.uniform(0.4, 0.82), rng.integers(3, 7)
     radii = rng.uniform(0.3, 0.82, knots)
@@ -55,11 +55,11 @@ def turned(rng: np.random.Generator, wall: float | None) -> np.ndarray:
 
 
 def pot(rng: np.random.Generator) -> np.ndarray:
-    return turned(rng, np.exp(rng.uniform(np.log(0.08), np.log(0.3))))
+    return revolved(rng, np.exp(rng.uniform(np.log(0.08), np.log(0.3))))
 
 
 def bottle(rng: np.random.Generator) -> np.ndarray:
-    return turned(rng, None)
+    return revolved(rng, None)
 
 
 def brick(rng: np.random.Generator) -> np.ndarray:

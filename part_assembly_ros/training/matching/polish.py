@@ -25,22 +25,21 @@ from ...methods.matching.polish import (
     forward,
     unit,
 )
-from ...methods.matching.scans import draft_of, surfaces_of
+from ...methods.matching.scans import drafts_of, surfaces_of
 from ...synthetic.fractures.breaking import Broken
 from .task import Tensors, TensorTask, matrix
 
 FEATURES, POOLED = 48, 80  # the network's widths
 KEPT = 240  # samples of a piece
 BATCH = 512
-ON_EDGE, NEAR_EDGE = 1.0, 1.6  # spacings from the skin's edge: to count as on it, and to learn the way to it
+ON_EDGE, NEAR_EDGE = 1.0, 1.6  # spacings from the skin's edge: to count as on it, and to learn the step to it
 RIGHT = np.cos(np.radians(12))  # a normal within this angle of the true one
 
 
 def examples_of(broken: Broken, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """(N, K, WIDTH) inputs and (N, OUTPUTS) answers, in which TRUST's column marks the samples near an edge."""
     surfaces, inputs, answers = surfaces_of(broken.points), [], []
-    for piece, (surface, frame) in enumerate(zip(surfaces.pieces, surfaces.frames)):
-        draft = draft_of(surface, surfaces.noise)
+    for piece, (draft, frame) in enumerate(zip(drafts_of(surfaces), surfaces.frames)):
         source = cKDTree(moved(frame, broken.points[piece]) / surfaces.spacing).query(draft.table[:, :3])[1]
         on_crack, to_edge = broken.on_crack[piece][source], broken.to_edge[piece][source] / surfaces.spacing
         from_edge = np.where(on_crack, np.inf, np.linalg.norm(to_edge, axis=1))
@@ -61,9 +60,7 @@ def examples_of(broken: Broken, rng: np.random.Generator) -> tuple[np.ndarray, n
     return np.concatenate(inputs), np.concatenate(answers).astype(np.float32)
 
 
-def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int, checkpoint: Path) -> Arrays:
-    torch.manual_seed(0)
-    inputs, answers = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*examples))
+def initial_weights() -> Tensors:
     weights = {name: matrix(FEATURES, FEATURES, gain=0.8) for name in ("around", "own", "second")}
     weights |= {name: matrix(FEATURES, POOLED) for name in ("pooled", "centre")}
     weights |= {
@@ -73,18 +70,30 @@ def fit_polish(examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int, ch
     }
     weights |= {f"{name}_bias": torch.zeros(weights[name].shape[1]) for name in ("first", "second", "pooled", "deep")}
     weights["last_bias"] = torch.eye(OUTPUTS)[2].clone()  # to begin with, the quadric's normal
+    return weights
 
-    def loss_of(weights: Tensors) -> torch.Tensor:
+
+def loss_of(outputs: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+    cosine, outward = ((normalize(outputs[:, part]) * truth[:, part]).sum(1) for part in (NORMAL, OUTWARD))
+    # Errors are not squared, so that a crease takes one side and no blend.
+    misses = ((outputs - truth)[:, [STEP, EDGE_STEP]] ** 2 + 0.002).sqrt()
+    surface = (2.002 - 2 * cosine).sqrt() + misses[:, 0]
+    edge = truth[:, TRUST] * ((2.01 - 2 * outward).sqrt() + misses[:, 1])
+    labels = torch.stack([truth[:, CRACK], truth[:, EDGE], (cosine > RIGHT).float()], 1)
+    kinds = binary_cross_entropy_with_logits(outputs[:, [CRACK, EDGE, TRUST]], labels, reduction="none").mean(0)
+    return surface.mean() + edge.mean() + 0.5 * kinds[0] + 0.8 * kinds[1] + 0.1 * kinds[2]
+
+
+def fit_polish(
+    examples: Sequence[tuple[np.ndarray, np.ndarray]], steps: int, checkpoint: Path, start: Arrays | None = None
+) -> Arrays:
+    """With a `start`, that network is fine-tuned."""
+    torch.manual_seed(0)
+    inputs, answers = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*examples))
+
+    def batch_loss(weights: Tensors) -> torch.Tensor:
         rows = torch.randint(len(inputs), (BATCH,))
-        outputs = forward(weights, inputs[rows].swapaxes(0, 1).contiguous().float())
-        outputs, truth = outputs.float(), answers[rows]
-        cosine, outward = ((normalize(outputs[:, part]) * truth[:, part]).sum(1) for part in (NORMAL, OUTWARD))
-        # Errors are not squared, so that a crease takes one side and no blend.
-        misses = ((outputs - truth)[:, [STEP, EDGE_STEP]] ** 2 + 0.002).sqrt()
-        surface = (2.002 - 2 * cosine).sqrt() + misses[:, 0]
-        edge = truth[:, TRUST] * ((2.01 - 2 * outward).sqrt() + misses[:, 1])
-        labels = torch.stack([truth[:, CRACK], truth[:, EDGE], (cosine > RIGHT).float()], 1)
-        kinds = binary_cross_entropy_with_logits(outputs[:, [CRACK, EDGE, TRUST]], labels, reduction="none").mean(0)
-        return surface.mean() + edge.mean() + (kinds * torch.tensor([0.5, 0.8, 0.1])).sum()
+        return loss_of(forward(weights, inputs[rows].swapaxes(0, 1).contiguous().float()).float(), answers[rows])
 
-    return TensorTask(weights, loss_of, decay=0.01).fit(steps, checkpoint, pace=1.5)
+    task = TensorTask(start or initial_weights(), batch_loss, decay=0.01)
+    return task.fit(steps, checkpoint, pace=0.7 if start else 1.5)

@@ -20,10 +20,11 @@ def matrix(*shape: int, gain: float = 1.0) -> Tensor:
 
 
 class TensorTask(Task):
-    def __init__(self, tensors: Tensors, loss_of: Callable[[Tensors], Tensor], decay: float) -> None:
+    def __init__(self, tensors: Tensors | Arrays, loss_of: Callable[[Tensors], Tensor], decay: float) -> None:
         """`loss_of` draws a new batch at each call."""
         super().__init__()
-        self.network, self.loss_of, self.decay = nn.ParameterDict(dict(tensors)), loss_of, decay
+        self.network = nn.ParameterDict({name: torch.as_tensor(value).clone() for name, value in tensors.items()})
+        self.loss_of, self.decay = loss_of, decay
 
     def forward(self) -> Tensor:
         return self.loss_of(dict(self.network))

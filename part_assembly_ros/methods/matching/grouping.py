@@ -13,13 +13,13 @@ from .models import Models
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    """A way to put two groups together, told by one piece of each, so that it outlives the groups' growth."""
+    """A pose that puts two groups together, told by one piece of each, so that it outlives the groups' growth."""
 
     mover: int
     holder: int
     holder_from_mover: np.ndarray  # (4, 4)
-    odds: float = -np.inf  # the logarithm of the odds that it is right, judged by itself
-    evidence: np.ndarray | None = None  # what the odds were judged from
+    odds: float = -np.inf  # the logarithm of the odds that it is right, scored by itself
+    evidence: np.ndarray | None = None  # what the odds were scored from
     site: np.ndarray = field(default_factory=lambda: np.zeros((1, 3)))  # the contact's centre, in the holder's frame
     by_edges: float = 0.0  # the share of the contact that is edge to edge
 
@@ -29,7 +29,7 @@ class Join:
 
 
 @dataclass(eq=False)
-class Layout:
+class Grouping:
     """Every piece belongs to one rigid group, whose number is below that of the pieces."""
 
     sizes: np.ndarray  # (P,) each piece's area
@@ -37,7 +37,7 @@ class Layout:
     poses: np.ndarray  # (P, 4, 4) its group's frame from the piece's
 
     @classmethod
-    def loose(cls, sizes: np.ndarray) -> Layout:
+    def loose(cls, sizes: np.ndarray) -> Grouping:
         return cls(sizes, np.arange(len(sizes)), np.tile(np.eye(4), (len(sizes), 1, 1)))
 
     def members(self, piece: int) -> np.ndarray:
@@ -74,11 +74,14 @@ class Fitter(Protocol):
     sizes: np.ndarray  # (P,) areas
     landmarks: np.ndarray  # (P, 6, 3) points that span each piece, by which poses are compared
 
-    def propose(self, layout: Layout, effort: int) -> list[Join]:
+    def propose(self, grouping: Grouping, effort: int) -> list[Join]:
         """Rough joins between what is still free of the groups; more of them with more effort."""
 
-    def score_joins(self, layout: Layout, joins: list[Join]) -> list[Join]:
-        """Each join settled and given its odds, without those that are plainly impossible."""
+    def score_joins(self, grouping: Grouping, joins: list[Join]) -> list[Join]:
+        """Each join aligned by ICP and given its odds, without those that are plainly impossible."""
 
-    def tighten(self, layout: Layout, members: np.ndarray) -> None:
+    def refine(self, grouping: Grouping, members: np.ndarray) -> None:
         """Refine these pieces' poses all at once."""
+
+    def deviations(self, grouping: Grouping, members: np.ndarray) -> np.ndarray:
+        """(N, N) spacings by which their contacts let each of these pieces stray from each other."""
