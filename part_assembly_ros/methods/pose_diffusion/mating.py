@@ -26,6 +26,7 @@ SPRAWLING = 4.0  # the cost of the log of a group's volume: an end that is joine
 TEMPERATURE = 0.4  # the difference of scores that makes one group e times as likely as another
 SOLID = 0.8  # share of a part's points on its core's faces, from which the core stands for the part
 FEWEST_CLOSED = 0.6  # share of a group's pins that must be in holes for the fit to be no coincidence
+FEWEST_USED = 0.35  # share of all features: a sparse scan shows many false holes, one of which fits any pin
 ASKEW = 0.2  # radians: a part that the layout slants by more cannot set the axes of a group
 SPINS = motion_of(np.array([np.linalg.matrix_power(QUARTER, power) for power in range(4)]))
 
@@ -181,6 +182,6 @@ def mated(
             centres[members], trust[members] = poses[:, :3, 3], chance
             axes[members] = poses[:, :3, :3] @ np.array([parts[member].box_from_own.T for member in members])
         free[members] = False
-    if used[search.pins].mean() < FEWEST_CLOSED:
+    if used[search.pins].mean() < FEWEST_CLOSED or used.mean() < FEWEST_USED:
         return layout, np.zeros(len(parts))
     return BoxPoses(centres, axes), trust * used.mean()
