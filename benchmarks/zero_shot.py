@@ -18,14 +18,15 @@ from part_assembly_ros.geometry.rigid import carrying, yaw
 from part_assembly_ros.io.parts import read_parts
 from part_assembly_ros.learning.pose_model import lie
 from part_assembly_ros.methods.zero_shot.method import ZeroShot
+from part_assembly_ros.methods.zero_shot.prior import FREE_POINTS
 
 VARIANTS = {
-    "default": {},
-    "no push": {"push": 0},
-    "no loop": {"rounds": 0},
-    "noise 0.02": {"noise_level": 0.02},
-    "noise 0.15": {"noise_level": 0.15},
-    "noise 0.4": {"noise_level": 0.4},
+    "both": {},
+    "pose network": {"rounds": 0},
+    "loop": {"warm_start": False},
+    "loop, no push": {"warm_start": False, "push": 0},
+    "loop, noise 0.02": {"warm_start": False, "noise_level": 0.02},
+    "loop, noise 0.4": {"warm_start": False, "noise_level": 0.4},
 }
 
 
@@ -50,7 +51,9 @@ def simple(prior):
         parts = torch.tensor(np.array([cloud[:: len(cloud) // 48][:48] for cloud in clouds.values()])).float()
         centres, middle = parts.mean(1), parts.mean((0, 1))
         radius = (parts - middle).square().sum(2).mean().sqrt()
-        shapes = prior.draw(1, 400, generator, steps=20).cpu() @ torch.tensor(yaw(np.arange(12) * np.pi / 6)).float()
+        shapes = (
+            prior.draw(1, FREE_POINTS, generator, steps=20).cpu() @ torch.tensor(yaw(np.arange(12) * np.pi / 6)).float()
+        )
         shape = shapes[chamfer(((parts - middle) / radius).flatten(0, 1), shapes).argmin()]
         twists, shifts = (torch.full_like(centres, 1e-3, requires_grad=True) for _ in range(2))
         optimiser = torch.optim.Adam([twists, shifts], 0.03)
@@ -77,7 +80,9 @@ def main():
     objects = [[rng.permutation(part.points)[:1000] for part in read_parts(path)] for path in paths]
     base = Settings(method="zero_shot", category=arguments.category, start="observed", collision_free=False)
     solvers = {"nothing": nothing, "Simple": simple(ZeroShot(base).prior)}
-    solvers |= {name: Assembler(**vars(replace(base, **changes))).assemble for name, changes in VARIANTS.items()}
+    solvers |= {
+        name: Assembler(**vars(replace(base, **VARIANTS[name]))).assemble for name in VARIANTS.keys() & arguments.only
+    }
     print("| PA, SCD |", " | ".join(arguments.levels), "|\n|" + " --- |" * (len(arguments.levels) + 1))
     for name in arguments.only:
         figures = [

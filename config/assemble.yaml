@@ -23,14 +23,16 @@
     device: "auto"
     # A model that you trained for the chosen method; empty means the shipped one.
     weights: ""
-    # pose_diffusion: finish by geometry; snap furniture, and fit pieces to each other.
+    # pose_diffusion: finish by geometry; snap and join furniture, and fit pieces.
     refine: true
-    # zero_shot: the noise added in each round, in RMS radii.
+    # zero_shot: the first round's noise, in RMS radii; it falls.
     noise_level: 0.06
+    # zero_shot: false runs the paper's loop alone, from the observed poses.
+    warm_start: true
     # zero_shot: how often the assembly is noised, denoised and fitted.
-    rounds: 3
+    rounds: 6
     # zero_shot: the strength of the push-away and pull-in; 0 is off.
-    push: 0.1
+    push: 0.0
     # The label of a clamped part, which then stays where it is; 0 means none.
     anchor: 0
     # The least length of a path; 0 means a tenth of the assembly's diagonal.

@@ -53,9 +53,10 @@ class Settings:
     device: str = setting("auto", "Where networks run: cpu, cuda, cuda:N, or auto for cuda where there is one.")
     weights: str = setting("", "A model that you trained for the chosen method; empty means the shipped one.")
     refine: bool = setting(True, "pose_diffusion: finish by geometry; snap and join furniture, and fit pieces.")
-    noise_level: float = setting(0.06, "zero_shot: the noise added in each round, in RMS radii.", limits=(0.015, 1))
-    rounds: int = setting(3, "zero_shot: how often the assembly is noised, denoised and fitted.", limits=(0, 1000))
-    push: float = setting(0.1, "zero_shot: the strength of the push-away and pull-in; 0 is off.", limits=(0, 1))
+    noise_level: float = setting(0.06, "zero_shot: the first round's noise, in RMS radii; it falls.", limits=(0.015, 1))
+    warm_start: bool = setting(True, "zero_shot: false runs the paper's loop alone, from the observed poses.")
+    rounds: int = setting(6, "zero_shot: how often the assembly is noised, denoised and fitted.", limits=(0, 1000))
+    push: float = setting(0.0, "zero_shot: the strength of the push-away and pull-in; 0 is off.", limits=(0, 1))
     anchor: int = setting(
         0, "The label of a clamped part, which then stays where it is; 0 means none.", limits=(0, 2**63 - 1)
     )

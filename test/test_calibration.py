@@ -28,7 +28,7 @@ def test_a_few_answers_hardly_move_a_firm_prior():
 def test_a_format_1_confidence_means_what_torchs_layers_make_of_it():
     import torch
 
-    weights = Weights.read(SHIPPED / "zero_shot_chair.safetensors", "zero_shot")
+    weights = Weights.read(SHIPPED / "zero_shot_table.safetensors", "zero_shot")
     hidden, count = weights.tensors["confidence.curved.0.weight"].shape
     curved = torch.nn.Sequential(torch.nn.Linear(count, hidden), torch.nn.SiLU(), torch.nn.Linear(hidden, 1))
     layers = torch.nn.ModuleDict({"direct": torch.nn.Linear(count, 1), "curved": curved})

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from safetensors.numpy import save_file
 
-from part_assembly_ros import Settings
+from part_assembly_ros import InputError, Settings
 from part_assembly_ros.cli.main import main
 from part_assembly_ros.methods import create
 from part_assembly_ros.preparation.scene import Scene
@@ -42,3 +44,17 @@ def test_training_further_on_boxes_of_pieces_is_refused_with_what_to_do(tmp_path
     words = ["train", "pose_diffusion", "--category", "fragments", "--out", str(tmp_path / "new.safetensors")]
     assert main([*words, "--from", str(FOLDER / "pieces.safetensors")]) != 0
     assert "leave out --from" in capsys.readouterr().err
+
+
+def test_a_zero_shot_file_opens_and_its_prior_denoises_as_it_did(tmp_path):
+    """Its layers are too wide to keep here. So the release listed its tensors, and denoised with these seeded ones."""
+    recorded, draws = json.loads((FOLDER / "zero_shot.json").read_text()), np.random.RandomState(0)
+    tensors = {name: draws.normal(size=shape) / np.sqrt(shape[-1]) for name, shape in recorded["shapes"].items()}
+    save_file({name: v.astype("f2") for name, v in tensors.items()}, path := tmp_path / "mine", recorded["metadata"])
+    method = create("zero_shot", Settings(weights=str(path), device="cpu"))
+    denoised = method.prior(torch.tensor(draws.normal(size=(4, 3))).float()).numpy(force=True)
+    assert denoised == pytest.approx(np.array(recorded["denoised"]), abs=1e-4)
+    for estimate in method.propose(Scene.of(parts())).estimates:
+        assert np.linalg.det(estimate.assembly_from_observed) == pytest.approx(1) and 0 <= estimate.confidence <= 1
+    with pytest.raises(InputError, match="warm_start"):
+        create("zero_shot", Settings(weights=str(path), warm_start=False))

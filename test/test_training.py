@@ -109,7 +109,7 @@ def test_a_prior_is_made_from_a_folder_of_whole_clouds(tmp_path):
         == 0
     )
     plan = Assembler(method="zero_shot", weights=out).assemble(Bench.of(stool_meshes()).clouds())
-    assert plan.method == "zero_shot" and set(runs(out, "zero_shot")[0]) == {"prior", "seater"}
+    assert plan.method == "zero_shot" and set(runs(out, "zero_shot")[0]) == {"shape_prior", "initial_poses"}
     assert max(part.confidence for part in plan.parts.values()) < 0.5
 
 

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"--minutes must be a time from 0 up, not {arguments.minutes}")
 
     from ..learning.weights import SHIPPED
-    from ..training import recipes
+    from ..training import recipes, zero_shot_recipe
 
     base = arguments.base and Path(arguments.base)
     if base and not base.exists() and (SHIPPED / f"{base}.safetensors").exists():
@@ -69,4 +69,4 @@ def run(arguments: argparse.Namespace) -> None:
         encoder=arguments.encoder,
         upright=not arguments.any_angle,
     )
-    (recipes.train_pose_diffusion if arguments.method == "pose_diffusion" else recipes.train_zero_shot)(job)
+    (recipes.train_pose_diffusion if arguments.method == "pose_diffusion" else zero_shot_recipe.train_zero_shot)(job)

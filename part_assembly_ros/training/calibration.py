@@ -29,12 +29,13 @@ def calibrate(
     count: int,
     seed: int,
     unique: bool = False,
+    nudged: float = NUDGED,
 ) -> Calibrator:
     """With `unique`, as for broken pieces, each part has one right pose, and none starts near it."""
     rng, cues, rights = np.random.default_rng(seed), [], []
     for category, clouds in tqdm(islice(objects, count), "calibrating", count, unit="object", disable=None):
         draw = rng.random()
-        level = str(rng.choice(list(LEVELS))) if draw < NUDGED and not unique else "scratch"
+        level = str(rng.choice(list(LEVELS))) if draw < nudged and not unique else "scratch"
         if jumbled := draw > 1 - JUMBLED:
             clouds = unrelated_things(clouds + next(objects)[1], rng)
         if not 2 <= len(clouds) <= 64:

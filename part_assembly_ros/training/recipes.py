@@ -1,9 +1,9 @@
-"""From files to a weights file, for each learned method."""
+"""From files to a weights file, for pose diffusion; and the job that every learned method runs."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -30,21 +30,16 @@ from ..methods.matching.keypoints import SUBJECT, describe_pieces
 from ..methods.matching.models import FRAGMENTS, INPUTS, PATCHES, Models, shipped
 from ..methods.pose_diffusion.contact_diffusion import ContactDiffusion
 from ..methods.pose_diffusion.furniture import PoseDiffusion
-from ..methods.zero_shot.method import INITIAL_POSES, ZeroShot
-from ..methods.zero_shot.prior import ShapePrior
 from ..settings import Settings
 from ..synthetic.bodies import Bodies
-from ..synthetic.furniture.members import Member
 from .assemblies import Assemblies, has_twin, plain, read_examples
-from .calibration import calibrate
+from .calibration import NUDGED, calibrate
 from .contact_task import ContactTask, SolvedGraph, solved_graphs
 from .furniture_task import EncoderTask, FurnitureTask
 from .loop import Effort, Task, rank, train
 from .pieces import Pieces
 from .pose_task import PoseTask
-from .prior_task import PriorTask
 from .rows import CATEGORIES, SLOT, SLOT_WITH_POINTS, RowSupply, Source, packed
-from .shapes import Cuts, read_shapes
 
 Objects = Iterator[tuple[str, list[np.ndarray]]]
 
@@ -53,8 +48,6 @@ ROW = 32  # parts; longer if an example needs it
 HINTED = 0.35  # share of the furniture that comes with rough poses
 ENCODER_SHARE = 0.15  # of the time, for a point encoder that is new
 GRAPHS_A_MINUTE = 40  # objects of pieces that are prepared for each minute of training
-PRIOR_SHARE = 0.35  # of zero-shot's time; the initial pose network gets the rest
-SMALL = {"categories": [], "width": 128, "layers": 6, "heads": 4}
 
 
 @dataclass(frozen=True)
@@ -126,13 +119,14 @@ class Job:
         trained: dict[str, tuple[Any, Effort]],
         trials: Objects,
         frozen: dict[str, Arrays] | None = None,
+        untrained: Callable[[], Calibrator] = untrained_confidence,
+        nudged: float = NUDGED,
         **facts: Any,
     ) -> None:
         """Calibrate the confidence on the `trials`, and write the file."""
         if rank() > 0:
             return
         base = Weights.read(self.base, kind) if self.base else None
-        untrained = untrained_contact_confidence if "contacts" in trained else untrained_confidence
         confidence = Calibrator(base.arrays("confidence")) if base else untrained()
         networks = (
             {name: network for name, (network, _) in trained.items()}
@@ -151,6 +145,7 @@ class Job:
             self.trials,
             self.seed,
             "contacts" in trained,
+            nudged,
         )
         Weights.of(kind, networks | {"confidence": confidence.tensors}, runs=runs, **facts).write(self.out)
         for name in trained:
@@ -196,7 +191,16 @@ def train_on_pieces(job: Job) -> None:
         raise InputError("the pieces show no broken face and no open edge, so there is nothing to learn from")
     trained = {"contacts": job.train("contacts", task)}
     method = partial(ContactDiffusion, describe=describe_pieces)
-    job.end(method, "pose_diffusion", trained, objects(True), models, inputs=INPUTS, category=job.category)
+    job.end(
+        method,
+        "pose_diffusion",
+        trained,
+        objects(True),
+        models,
+        untrained_contact_confidence,
+        inputs=INPUTS,
+        category=job.category,
+    )
 
 
 def keypoint_models(job: Job) -> dict[str, Arrays]:
@@ -240,17 +244,3 @@ def train_with_encoder(job: Job, network: PoseNetwork, source: Source, held: np.
             autoencoder = job.train("encoder", EncoderTask(network.encoder, supply, held), ENCODER_SHARE)[0]
             network.encoder = autoencoder.blocks[0]
         return job.train("poses", FurnitureTask(network, supply, {"held-out": held}, HINTED), share)
-
-
-def train_zero_shot(job: Job) -> None:
-    network, rng = job.begin("zero_shot", "prior", ShapePrior), np.random.default_rng(job.seed)
-    shapes = read_shapes(job.data, job.upright, rng)
-    aside = held_out(len(shapes))
-    budget = Effort(seconds=60 * PRIOR_SHARE * job.minutes)
-    prior = train(PriorTask(network, shapes[~aside], shapes[aside]), budget, job.checkpoint("prior"))
-    network = job.begin("zero_shot", INITIAL_POSES, PoseNetwork, **SMALL)
-    held = islice(Cuts(shapes[aside]).kits(rng), min(2 * aside.sum(), 400))
-    initial_poses = job.train_poses(INITIAL_POSES, network, Cuts(shapes[~aside]), held, ROW, 1 - PRIOR_SHARE)
-    kits = Cuts(shapes[aside] if aside.any() else shapes).kits(rng)
-    trials = (("", [Member(*box).points(500, rng) for box in zip(kit.centres, kit.axes, kit.sizes)]) for _, kit in kits)
-    job.end(ZeroShot, "zero_shot", {"prior": prior, INITIAL_POSES: initial_poses}, trials, upright=job.upright)

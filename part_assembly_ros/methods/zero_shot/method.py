@@ -1,44 +1,44 @@
 """The `zero_shot` method. Both of its networks learn from whole, unlabelled shapes alone.
 
-The prior's loop is local. So it starts from initial poses that a second network draws, one that has learnt to put back
-together the slabs and rods into which whole shapes were cut by their geometry.
+The prior's loop starts from the observed poses or, with `warm_start`, from those that a second network draws: one that
+has learnt to put back together the boxes into which whole shapes were divided by their geometry.
 """
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
 from ...categories import PRIORS, category_named
 from ...errors import InputError
-from ...geometry.rigid import CUBE_ROTATIONS, FLIPS, motion_of
+from ...geometry.rigid import FLIPS
 from ...geometry.surface import Surface
 from ...io.paths import resolve
 from ...learning.calibration import Calibrator
 from ...learning.devices import device_of
 from ...learning.pose_model.assembly import Answer, as_seen, assemble, by_size, motions_to
-from ...learning.pose_model.confidence import cues_of
-from ...learning.pose_model.consensus import BoxPoses, radius_of
-from ...learning.pose_model.kit import FLIPPED_NODES, LIKE_SHAPE, BoxedParts, box_areas
+from ...learning.pose_model.consensus import BoxPoses, consensus
+from ...learning.pose_model.kit import FLIPPED_NODES, LIKE_SHAPE, BoxedParts
 from ...learning.pose_model.network import PoseNetwork
 from ...learning.pose_model.sampler import Sampler
 from ...learning.weights import SHIPPED, Weights
 from ...preparation.scene import Scene
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
+from . import latent_prior
+from .confidence import agreement_cues, cues_of
+from .latent_prior import LatentPrior
 from .loop import Loop, PartPoints
+from .observed import fused, least_moved
 from .prior import ShapePrior
 
 NAME = "zero_shot"
-INITIAL_POSES = "seater"  # the initial pose network's name in a weights file of format 1
-DRAWN_PARTS = 600
-POINTS = 480  # of the whole assembly in the loop
-FEWEST_POINTS = 16  # of a part
+PRIOR, INITIAL_POSES = "shape_prior", "initial_poses"  # the networks' names in a weights file
+DRAWN_PARTS = 900
 STEPS = {"observed": 4, "scratch": 10}  # of the initial pose network, whose path bends more with no rough poses
-RIVALS = 2  # single samples that go through the loop beside the consensus
-RIVAL_MARGIN = 0.6  # a rival wins only with this share of the consensus's error: the prior scores noisily
-ASSEMBLED_ANGLE, ASSEMBLED_SHIFT = np.radians(7), 0.08  # radians and radii: median corrections that are mere error
-TRUST, TRUSTED_OFFSET = 0.9, 0.12  # the most that the seen centres weigh, and the offset that halves it
-SAME_SIDE = 0.08  # relative difference within which two sides of a box may swap
+HYPOTHESES = 16  # that go through the loop in one batch
+WARM_SHARE = 3  # a warm start is so near that it needs only one round in so many, and as much less noise
 
 
 class ZeroShot:
@@ -51,8 +51,12 @@ class ZeroShot:
             )
         weights = weights or Weights.read(resolve(settings.weights or SHIPPED / f"{NAME}_{category}.safetensors"), NAME)
         self.settings, self.upright, device = settings, weights.facts["upright"], device_of(settings.device)
-        self.prior = weights.network("prior", ShapePrior).to(device)
-        self.initial_poses = weights.network(INITIAL_POSES, PoseNetwork).to(device)
+        is_latent = PRIOR not in weights.facts["designs"]
+        if is_latent and not settings.warm_start:
+            raise InputError("these weights hold a latent prior, which cannot assemble alone; set warm_start to true")
+        prior_name, poses_name = latent_prior.NAMES if is_latent else (PRIOR, INITIAL_POSES)
+        self.prior = weights.network(prior_name, LatentPrior if is_latent else ShapePrior).to(device)
+        self.initial_poses = weights.network(poses_name, PoseNetwork).to(device)
         self.confidence = Calibrator(weights.arrays("confidence"))
 
     def warm_up(self) -> None:
@@ -64,66 +68,60 @@ class ZeroShot:
 
     def solve(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each part's motion, and the cues to its confidence."""
-        order, settings = by_size(scene, NAME), self.settings
+        order = by_size(scene, NAME)
         parts = [scene.whole(index) for index in order]
         kit = BoxedParts.of(parts)
-        sampler = Sampler(self.initial_poses, BoxedParts.of_boxes(kit.centres, kit.axes, kit.sizes), 0, settings.seed)
-        rough = as_seen(kit, scene) if settings.start == "observed" else None
-        answer = assemble(sampler, rough, DRAWN_PARTS, STEPS[settings.start], self.upright)
-        if answer.rough is not None and is_assembled(answer.rough, answer.layout, kit):
-            layout = answer.rough
-        else:
-            layout = self.refine(answer, kit, parts)
-        cues = cues_of(answer, kit, np.full((len(parts), 4), 0.25))
+        rough = as_seen(kit, scene) if self.settings.start == "observed" else None
+        layout, cues = (self.polish if isinstance(self.prior, LatentPrior) else self.search)(parts, kit, rough)
         return motions_to(layout, kit)[np.argsort(order)], cues[np.argsort(order)]
 
-    def refine(self, answer: Answer, kit: BoxedParts, parts: list[Surface]) -> BoxPoses:
-        shares, each = box_areas(kit.sizes) / box_areas(kit.sizes).sum(), max(FEWEST_POINTS, POINTS // len(parts))
-        unit = np.sqrt(shares @ (answer.layout.codes(kit.sizes) ** 2).sum(1))
-        points = np.array([part.box.local(np.resize(part.sample(each), (each, 3))) for part in parts]) / kit.unit / unit
-        loop = Loop(
-            self.prior, PartPoints(points, kit.sizes / unit, shares), self.settings.noise_level, self.settings.seed
-        )
-        rivals = answer.samples[np.argsort(answer.distances[: len(answer.samples.centres)].mean(1))[:RIVALS]]
-        centres = np.concatenate([answer.layout.centres[None], rivals.centres]) / unit
-        axes = np.concatenate([answer.layout.axes[None], rivals.axes])
+    def search(self, parts: list[Surface], kit: BoxedParts, rough: BoxPoses | None) -> tuple[BoxPoses, np.ndarray]:
+        settings = self.settings
+        loop = Loop(self.prior, PartPoints.of(parts, kit), self.upright, settings.seed)
+        if settings.warm_start:
+            answer = self.draw_initial_poses(kit, rough)
+            layout = choose_flips(answer, kit, loop) if settings.rounds else answer.layout
+            poses, _ = self.run(
+                loop, layout[None], -(-settings.rounds // WARM_SHARE), settings.noise_level / WARM_SHARE
+            )
+        else:
+            rough = rough and loop.facing_front(rough)
+            starts = loop.pure_noise(HYPOTHESES) if rough is None else rough[None]
+            poses, samples = self.run(loop, starts, settings.rounds, settings.noise_level)
+            if rough is not None:
+                poses = least_moved(poses, rough := loop.laid_over(rough[None], poses[None])[0], kit)
+            answer = Answer(poses, consensus(samples, kit.sizes, True)[1], samples, rough, None)
+        deviations = loop.denoised(poses[None]).deviations[0]
         if answer.rough is not None:
-            axes = nearest_equivalent(axes, answer.rough.axes, kit.sizes)
-            # Where little was amiss, what was seen is about as good a witness as the initial pose network.
-            off = np.median(np.linalg.norm(answer.rough.centres / unit - centres[0], axis=1))
-            centres += TRUST / (1 + (off / TRUSTED_OFFSET) ** 2) * (answer.rough.centres / unit - centres)
-        estimates = motion_of(axes, centres)
-        if answer.rough is None or angles_between(answer.rough, BoxPoses(centres[0], axes[0])).mean() > np.pi / 4:
-            estimates = choose_flips(estimates, kit, loop)
-        poses = loop.run(estimates, self.settings.rounds, self.settings.push)
-        best = poses[(loop.errors(poses).mean(1) * np.r_[RIVAL_MARGIN, np.ones(RIVALS)]).argmin()]
-        return BoxPoses(unit * best[:, :3, 3], best[:, :3, :3])
+            answer = replace(answer, rough=loop.laid_over(answer.rough[None], poses[None])[0])
+        return fused(poses, answer.rough, kit, self.upright), cues_of(answer, kit, deviations, settings.warm_start)
+
+    def run(self, loop: Loop, starts: BoxPoses, rounds: int, noise: float) -> tuple[BoxPoses, BoxPoses]:
+        """The assembly on which the loop's hypotheses agree, like parts swapped as need be, and those hypotheses."""
+        if not rounds:
+            return starts[0], starts
+        samples = starts[np.arange(HYPOTHESES) % len(starts.centres)]
+        samples = loop.anneal(samples, rounds, noise, self.settings.push)
+        return consensus(samples, loop.cloud.sizes, free=True)[0], samples
+
+    def polish(self, parts: list[Surface], kit: BoxedParts, rough: BoxPoses | None) -> tuple[BoxPoses, np.ndarray]:
+        answer, cloud = self.draw_initial_poses(kit, rough), PartPoints.of(parts, kit, latent_prior.POINTS)
+        layout = self.prior.polish(answer.layout, cloud, self.settings.seed) if self.settings.rounds else answer.layout
+        return fused(layout, answer.rough, kit, self.upright), agreement_cues(answer, kit)
+
+    def draw_initial_poses(self, kit: BoxedParts, rough: BoxPoses | None) -> Answer:
+        boxes = BoxedParts.of_boxes(kit.centres, kit.axes, kit.sizes)
+        sampler = Sampler(self.initial_poses, boxes, 0, self.settings.seed)
+        answer = assemble(sampler, rough, DRAWN_PARTS, STEPS[self.settings.start], self.upright)
+        return answer if answer.rough is None else replace(answer, layout=least_moved(answer.layout, answer.rough, kit))
 
 
-def nearest_equivalent(axes: np.ndarray, seen: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Of the rotations that give the same boxes as the (..., N, 3, 3) axes, those nearest to the ones `seen`."""
-    swapped = np.abs(CUBE_ROTATIONS) @ sizes.T
-    allowed = (np.abs(swapped - sizes.T) < SAME_SIDE * np.maximum(swapped, sizes.T)).all(1).T
-    closeness = np.einsum("...nij,nik,qjk->...nq", axes, seen, CUBE_ROTATIONS, optimize=True)
-    return axes @ CUBE_ROTATIONS[np.where(allowed, closeness, -np.inf).argmax(-1)]
-
-
-def angles_between(seen: BoxPoses, layout: BoxPoses) -> np.ndarray:
-    return np.arccos(((np.einsum("nij,nij->n", seen.axes, layout.axes) - 1) / 2).clip(-1, 1))
-
-
-def is_assembled(seen: BoxPoses, layout: BoxPoses, kit: BoxedParts) -> bool:
-    """Whether the assembly is already as good as the initial pose network could make it, and so is best left alone."""
-    shifts = np.linalg.norm(layout.centres - seen.centres, axis=1) / radius_of(layout.centres, kit.sizes)
-    angles = angles_between(seen, BoxPoses(layout.centres, nearest_equivalent(layout.axes, seen.axes, kit.sizes)))
-    typical = np.median(angles) < ASSEMBLED_ANGLE and np.median(shifts) < ASSEMBLED_SHIFT
-    return bool(typical and shifts.max() < 2.5 * ASSEMBLED_SHIFT and np.sort(angles)[-1] < 6 * ASSEMBLED_ANGLE)
-
-
-def choose_flips(estimates: np.ndarray, kit: BoxedParts, loop: Loop) -> np.ndarray:
-    """The initial poses are of boxes. Of a part's flips in its box, take the one that the prior changes least."""
+def choose_flips(answer: Answer, kit: BoxedParts, loop: Loop) -> BoxPoses:
+    """Initial poses are of boxes. Where the observed ones cannot tell, take the flip that the prior doubts least."""
+    layout = answer.layout
     lopsided = np.linalg.norm(kit.shapes[:, FLIPPED_NODES] - kit.shapes[:, None], axis=2).max(1) > LIKE_SHAPE
-    if not lopsided.any():
-        return estimates
-    flips = motion_of(FLIPS)
-    return estimates @ flips[np.where(lopsided, loop.errors(estimates[0] @ flips[:, None]).argmin(0), 0)]
+    told = answer.rough is not None and np.einsum("nij,nij->n", answer.rough.axes, layout.axes).mean() > 1 + 2**0.5
+    if told or not lopsided.any():
+        return layout
+    options = BoxPoses(layout.centres[None].repeat(len(FLIPS), 0), layout.axes @ FLIPS[:, None])
+    return options[np.where(lopsided, loop.denoised(options).deviations.argmin(0), 0), np.arange(len(lopsided))]
