@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from part_assembly_ros.evaluation.metrics import judge
+from part_assembly_ros.evaluation.metrics import score_parts
 from part_assembly_ros.geometry.rigid import motion_of, moved
 from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.synthetic.bench import laid_out, plain_table
@@ -87,7 +87,7 @@ class Bench:
         """How many parts these motions, by label, take to within 2% of the object's diagonal of their places."""
         errors = np.array([motions[label] @ self.poses[label] for label in self.meshes])
         truth = [Surface(scan(mesh)) for mesh in self.meshes.values()]
-        return int(judge(truth, errors, np.ones(len(truth), bool)).strict.sum())
+        return int(score_parts(truth, errors, np.ones(len(truth), bool)).strict.sum())
 
 
 def motions_of(plan):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from objects import block, random_motion, scan
 
-from part_assembly_ros.evaluation.metrics import chamfer, judge, mae, rmse, score
+from part_assembly_ros.evaluation.metrics import chamfer, mae, rmse, score, score_parts
 from part_assembly_ros.geometry.rigid import carrying, motion_of, yaw
 from part_assembly_ros.geometry.surface import Surface
 
@@ -69,5 +69,5 @@ def test_a_symmetric_part_may_flip_unless_it_is_unique():
 
 
 def test_an_answer_may_stand_anywhere():
-    scores = judge(BLOCKS, np.array([random_motion(np.random.default_rng(0))] * 2), BOTH)
+    scores = score_parts(BLOCKS, np.array([random_motion(np.random.default_rng(0))] * 2), BOTH)
     assert scores.pa.all() and scores.strict.all() and scores.scd < 1e-5

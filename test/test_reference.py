@@ -9,8 +9,10 @@ from part_assembly_ros import Assembler
 from part_assembly_ros.errors import InputError
 from part_assembly_ros.geometry.mesh import blocked, distances, mesh_of
 from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
+from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.methods.reference.method import Reference
 from part_assembly_ros.preparation.scene import Scene
+from part_assembly_ros.registration.global_search import Field
 from part_assembly_ros.settings import Settings
 from part_assembly_ros.synthetic.kits import Kit, generated_kit, observe, scan, view
 
@@ -255,6 +257,14 @@ def test_scraps_are_not_placed_and_break_nothing(tmp_path, name):
     assembler = Assembler(reference=tmp_path / name)
     assembler.method.warm_up()
     assert max(one.confidence for one in assembler.propose(Scene.of(dict(enumerate(scraps)))).estimates) < 0.5
+
+
+def test_debris_far_from_a_cad_part_is_left_out_of_its_distance_table():
+    cube = Surface(scan(block((0.1, 0.1, 0.1)), 2000))
+    with_debris = Surface(np.vstack([cube.points, [[30.0, -20, 50]]]), np.vstack([cube.normals, [[0, 0, 1]]]))
+    with_debris.box = cube.box
+    rows = Field(with_debris).rows
+    assert 0 < rows.max() < len(cube) and (rows[[0, -1]] == -1).all()
 
 
 def test_auto_uses_the_reference_and_builds_the_product(cad):

@@ -116,7 +116,7 @@ def alignments(truth: Sequence[Surface], errors: np.ndarray, placed: np.ndarray)
     return np.concatenate([ranked(np.concatenate([best, refined])), inverse(errors[rows])])
 
 
-def judge(truth: Sequence[Surface], errors: np.ndarray, placed: np.ndarray, unique: bool = False) -> Scores:
+def score_parts(truth: Sequence[Surface], errors: np.ndarray, placed: np.ndarray, unique: bool = False) -> Scores:
     """`score`, after the alignment of least chamfer distance; `strict` takes the alignment that favours it most."""
     options = alignments(truth, errors, placed)[:, None] @ errors
     strict = max(strictly_right(truth, options, placed, unique), key=np.sum)

@@ -11,7 +11,7 @@ import numpy as np
 from ..geometry.rigid import moved
 from ..geometry.surface import Surface
 from ..plan import SURE, Plan
-from .metrics import Scores, judge, mae, rmse
+from .metrics import Scores, mae, rmse, score_parts
 from .scrambling import scrambling
 
 
@@ -39,7 +39,7 @@ def trial(
     placed, confidences = np.array([part.placed for part in parts]), np.array([part.confidence for part in parts])
     errors = np.array([part.motion for part in parts]) @ motions
     answer = [moved(error, cloud) for error, cloud, kept in zip(errors, clouds, placed) if kept]
-    scores = judge([Surface(cloud) for cloud in clouds], errors, placed, unique)
+    scores = score_parts([Surface(cloud) for cloud in clouds], errors, placed, unique)
     return Trial(scores, placed & (confidences >= SURE), confidences, seconds, answer)
 
 

@@ -29,6 +29,7 @@ MISFIT = "it does not fit between its neighbours"
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
+MEASURED_SHIFT = 0.01  # likewise from a measured pose, which has to stay within the 2% that counts as right
 LOOSE_FIT = 0.008  # beyond touching: at a sparse part's rim the gap cannot be closed, or measured, more finely
 
 
@@ -125,7 +126,8 @@ def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: S
     bodies, gaps, sinking = adjusted(unshifted, limits, freedom, reach)
     sinking &= settings.collision_free
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(unshifted, bodies)])
-    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
+    trusted = MEASURED_SHIFT if Basis.SHAPE in bases and not settings.clearance else TRUSTED_SHIFT
+    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (trusted * limits.diagonal + limits.touch)
     if Basis.SHAPE in bases and not settings.clearance and strain.max() > 1:
         # One part that is wrongly wedged in pushes many aside, so it is left out and the others are tried again.
         found = separation.gaps(unshifted, limits.keep)

@@ -133,13 +133,16 @@ def _far_apart(points: np.ndarray, count: int) -> list[int]:
 
 @kernel
 def _tabulate(points: np.ndarray, nx: int, ny: int, nz: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each cell, the nearest point's row or -1, and its squared distance, 255 being the band's."""
+    """For each cell, the nearest point's row or -1, and its squared distance, 255 being the band's.
+
+    The border cells stay empty. A point outside the grid, such as debris beside a CAD part, is left out.
+    """
     rows, costs = np.full((nx, ny, nz), -1, np.int32), np.full((nx, ny, nz), 255, np.uint8)
     for row in range(len(points)):
         x, y, z = points[row, 0] - 0.5, points[row, 1] - 0.5, points[row, 2] - 0.5
-        for i in range(int(x) - BAND + 1, int(x) + BAND + 1):
-            for j in range(int(y) - BAND + 1, int(y) + BAND + 1):
-                for k in range(int(z) - BAND + 1, int(z) + BAND + 1):
+        for i in range(max(int(x) - BAND + 1, 1), min(int(x) + BAND + 1, nx - 1)):
+            for j in range(max(int(y) - BAND + 1, 1), min(int(y) + BAND + 1, ny - 1)):
+                for k in range(max(int(z) - BAND + 1, 1), min(int(z) + BAND + 1, nz - 1)):
                     cost = ((i - x) ** 2 + (j - y) ** 2 + (k - z) ** 2) * (255 / BAND**2)
                     if cost < costs[i, j, k]:
                         rows[i, j, k], costs[i, j, k] = row, int(cost)

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from tqdm import tqdm
 
-from ..evaluation.metrics import judge
+from ..evaluation.metrics import score_parts
 from ..evaluation.scrambling import LEVELS, scrambling
 from ..geometry.rigid import moved
 from ..geometry.surface import Surface
@@ -45,7 +45,7 @@ def calibrate(
         motions, found = solve(category * (rng.random() < 0.5), "scratch" if level == "scratch" else "observed", scene)
         right = np.zeros(len(clouds), bool)
         if not jumbled:
-            right = judge(list(map(Surface, clouds)), motions @ starts, ~right, unique).strict
+            right = score_parts(list(map(Surface, clouds)), motions @ starts, ~right, unique).strict
         cues.append(found)
         rights.append(right & (right.sum() > 1))  # a part that is right by itself says nothing
     if cues:

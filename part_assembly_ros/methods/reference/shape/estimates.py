@@ -17,6 +17,7 @@ from ...protocol import PoseEstimate, Proposal
 from .centring import REACH, centring
 from .confidence import confidences, read_calibrator
 from .cover import Cover
+from .extent import is_patch_of_a_face
 from .places import Finder, Shape
 
 POLISHING_POINTS = 600
@@ -32,6 +33,10 @@ def locate_in_shape(shape: Shape, scene: Scene, metres: float, settings: Setting
     poses = {part: pose for part, (pose, _) in refined.items()}
     estimates = [PoseEstimate(None, reason="fits nowhere in the reference")] * len(scene.parts)
     for part, chance in confidences(cover, poses, read_calibrator(settings.weights)).items():
+        if is_patch_of_a_face(cover, part, poses[part]):
+            estimates[part] = PoseEstimate(None, reason="it is one flat patch, which fits anywhere on a larger face")
+            cover.put(part, None)
+            continue
         covariance = covariance_of(cover.finders[part], refined[part][1], metres)
         estimates[part] = PoseEstimate(in_metres(poses[part], metres), chance, covariance=covariance, basis=Basis.SHAPE)
         if chance < SURE:

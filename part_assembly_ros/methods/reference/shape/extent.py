@@ -16,6 +16,8 @@ END = 0.7  # the depth of the slab at each side of the part's box
 BEYOND = (0.7, 4.0)  # where, past a side, points of the shape continue the part
 OUTLINE = 0.5  # how near they must be to the part's own outline
 FARTHEST = 3.0  # a point that is farther from the shape counts as this far
+ONE_LAYER = 0.02  # half the thickness of a cloud that has no second face
+SURROUNDED = 0.25  # share of the ring around such a cloud, that the same plane fills
 NEAREST = 0.1  # of a side's points
 FEW = 3.0  # points: a mean over no more than these is halved
 PARALLEL = 0.9  # cosine
@@ -56,6 +58,18 @@ def misfit_of(cover: Cover, part: int, shape_from_observed: np.ndarray, free: np
         in_line = sum(np.isin(continuing, other.enclosed).sum() for other in others if lies_in_line(place, other, axis))
         sides.append((overhang, in_void, sunk, free[continuing].sum() / room, in_line / room))
     return Misfit(*np.max(sides, axis=0).tolist())
+
+
+def is_patch_of_a_face(cover: Cover, part: int, shape_from_observed: np.ndarray) -> bool:
+    """Whether the part is one flat layer on a larger face, where it could as well lie anywhere else."""
+    shape, box = cover.shape.surface, cover.places[part].finder.surface.box.moved(shape_from_observed)
+    half = box.size / 2 / shape.spacing
+    if half[2] > ONE_LAYER:
+        return False
+    local = np.abs(box.local(shape.points)) / shape.spacing
+    beyond = (local[local[:, 2] < END, :2] - half[:2]).max(1)
+    ring = 4 * (np.prod(half[:2] + BEYOND[1]) - np.prod(half[:2] + BEYOND[0]))
+    return bool(np.count_nonzero((beyond > BEYOND[0]) & (beyond < BEYOND[1])) > SURROUNDED * ring)
 
 
 def lies_in_line(place: Place, other: Place, axis: int) -> bool:
