@@ -84,6 +84,6 @@ def test_rviz_hears_each_publisher_even_if_it_starts_later():
             depth=1, durability=DurabilityPolicy[durability], reliability=ReliabilityPolicy[reliability]
         )
         asked.setdefault(topic["Value"].removeprefix("assembly/"), []).append(profile)
-    assert set(asked) <= {"parts", *TOPICS}
+    assert set(asked) <= {"parts", "meshes", *TOPICS}
     assert all(LATCHED in profiles for profiles in asked.values())
     assert any(qos_check_compatible(QoSProfile(depth=1), one)[0] != QoSCompatibility.ERROR for one in asked["parts"])

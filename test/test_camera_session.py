@@ -106,3 +106,13 @@ def test_work_begins_with_the_base_while_the_part_on_it_is_in_doubt(assembler):
     table.poses[BASE] = base.motion @ table.poses[BASE]
     plan = session.see(*table.frame(SOUTH, without=[GEAR]))
     assert [plan.parts[label].state for label in plan.order] == ["done", "pending"]
+
+
+def test_a_piece_of_a_long_rail_does_not_pass_for_a_short_one(tmp_path):
+    rails = meshes_of({"short": block(53, 12, 0, 8), "long": block(67, 12, 8, 16)})
+    assembler = Assembler(reference=write_mechanism(rails, tmp_path / "rails.glb"))
+    lying = rails["long"].triangles - [0, 0, 0.008]
+    clouds, *rest = DepthCamera.framing(3 * lying.reshape(-1, 3), 10).capture([lying], np.random.default_rng(0))
+    end = clouds[1][:, 0] > 0.0175
+    plan = assembler.assemble({1: clouds[1][~end], 2: clouds[1][end]}, *rest)
+    assert [part.name for part in plan.parts.values() if part.confidence >= 0.5] in ([], ["long"])

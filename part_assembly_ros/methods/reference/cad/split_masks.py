@@ -11,7 +11,10 @@ POINTS = 200
 
 
 def pieces_of_others(recognitions: list[Recognition]) -> dict[int, int]:
-    """For each mask that lies on the part that was found in a larger mask: which one that is."""
+    """For each mask that lies on the part that was found in another mask: which one that is.
+
+    The larger mask goes first. It may still be the piece, if it passes for a shorter part.
+    """
     counts = [len(found.observation.dense) / found.observation.share for found in recognitions]
     middles = np.array([found.observation.points.mean(0) for found in recognitions])
     pieces: dict[int, int] = {}
@@ -21,8 +24,8 @@ def pieces_of_others(recognitions: list[Recognition]) -> dict[int, int]:
             continue
         model, pose, sigma = found.evidence.model, found.evidence.pose, found.evidence.sigma
         near = np.linalg.norm(middles - inverse(pose)[:3, 3], axis=1) < model.size / 2
-        for piece in np.flatnonzero(near & np.less(counts, counts[whole])).tolist():
+        for piece in np.flatnonzero(near).tolist():
             points = moved(pose, recognitions[piece].observation.points[:POINTS])
-            if piece not in pieces and on_surface(model, points, sigma).mean() > PIECE:
+            if piece not in (whole, *pieces, *pieces.values()) and on_surface(model, points, sigma).mean() > PIECE:
                 pieces[piece] = whole
     return pieces
