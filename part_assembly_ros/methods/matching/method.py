@@ -40,6 +40,7 @@ class Matching:
             x, y, z = rng.uniform(-1, 1, (3, 2400))
             x[:400], y[400:800], z[800:] = np.sign(x[:400]), np.sign(y[400:800]), np.sign(z[800:])
             crack = 0.1 * np.sin(5 * x + 2 * y * y) + 0.1 * np.sin(7 * y * x + 3 * y)
+            crack += 0.03 * np.sin(14 * x + 4 * y * y) * np.sin(14 * y + 5 * x * x)  # smooth faces might only nest
             halves[label] = np.c_[x, y, crack * (1 - z) / 2 + side * 0.3 * (1 + z)]
         self.propose(Scene.of(halves))
 
