@@ -63,6 +63,9 @@ def recognise_all(assembly: Assembly, scene: Scene, seed: int) -> list[Recogniti
     def search_boxes(part: Surface, one_view: bool) -> CandidateSearch:
         search = CandidateSearch(assembly.catalogue, observe(scene, part, one_view), seed)
         search.search_boxes()
+        # A nearly cubic part may have its box along other axes than its model has.
+        if scene.view is View.ALL_ROUND and not (one_view or search.is_clean):
+            search.search_rotations()
         return search
 
     def mean_misfit(searches: list[CandidateSearch]) -> float:

@@ -19,12 +19,13 @@ def pieces_of_others(recognitions: list[Recognition]) -> dict[int, int]:
     middles = np.array([found.observation.points.mean(0) for found in recognitions])
     pieces: dict[int, int] = {}
     for whole in np.argsort(counts)[::-1].tolist():
-        found = recognitions[whole]
-        if whole in pieces or not (found.is_supported and found.evidence and found.observation.camera):
+        found, camera = recognitions[whole], recognitions[whole].observation.camera
+        if whole in pieces or not (found.is_supported and found.evidence and camera):
             continue
         model, pose, sigma = found.evidence.model, found.evidence.pose, found.evidence.sigma
         near = np.linalg.norm(middles - inverse(pose)[:3, 3], axis=1) < model.size / 2
-        for piece in np.flatnonzero(near).tolist():
+        # Without a background, nothing shows that the part from a small mask does not reach into empty space.
+        for piece in np.flatnonzero(near & (np.less(counts, counts[whole]) | camera.sees_around)).tolist():
             points = moved(pose, recognitions[piece].observation.points[:POINTS])
             if piece not in (whole, *pieces, *pieces.values()) and on_surface(model, points, sigma).mean() > PIECE:
                 pieces[piece] = whole
