@@ -28,6 +28,8 @@ def timed(kit: KnownKit, **settings: float) -> tuple[float, Placement]:
     scene, proposal = kit.scene(), kit.proposal()
     started = time.process_time()
     placed = place(scene, proposal, Settings.of(settings), 0.5)
+    for part in placed.parts.values():
+        len(part.grasps)  # they are searched for on demand
     return time.process_time() - started, placed
 
 

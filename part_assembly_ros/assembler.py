@@ -16,7 +16,7 @@ from .methods.auto import required_confidence
 from .methods.protocol import PoseEstimate, Proposal
 from .plan import Plan
 from .planning.place import place
-from .planning.warm_up import compile_placement
+from .planning.warm_up import compile_placement, prepare_product
 from .preparation.scene import Scene
 from .settings import Settings
 
@@ -34,8 +34,11 @@ class Assembler:
         self.reference: Hashable = None  # changes with the reference file
         if self.settings.reference:
             from .methods.reference.design import version_of
+            from .methods.reference.method import Reference
 
             self.reference = version_of(self.settings.reference)
+            if self.settings.method in ("auto", "reference") and (product := Reference(self.settings).product):
+                prepare_product(product, self.settings)
 
     def warm_up(self) -> None:
         """Load and compile now what the first plan would otherwise wait for."""
@@ -49,14 +52,16 @@ class Assembler:
         viewpoint: ArrayLike = (0, 0, 0),
         site: np.ndarray | None = None,
         z_is_up: bool = True,
+        arm_base: ArrayLike = (0, 0, 0),
     ) -> Plan:
         """Plan for each label's (N, 3) points, in metres.
 
         `background` is whatever else is in view, the table included, and `viewpoint` where the camera is. The
-        assembly is built on the xy-plane of the 4x4 pose `site`, if one is given.
+        assembly is built on the xy-plane of the 4x4 pose `site`, if one is given. The setting `reach` counts from
+        `arm_base`.
         """
         started = time.perf_counter()
-        plan = self.plan(Scene.of(clouds, background, viewpoint, site, z_is_up))
+        plan = self.plan(Scene.of(clouds, background, viewpoint, site, z_is_up, arm_base))
         return replace(plan, seconds=time.perf_counter() - started)
 
     def plan(self, scene: Scene) -> Plan:

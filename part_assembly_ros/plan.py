@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +50,25 @@ class Regrasp:
     grasp: Grasp | None = None  # one that works both where the part lies now and at the resting pose, if any does
 
 
+class Handling(NamedTuple):
+    grasps: tuple[Grasp, ...] = ()
+    lay_down: Regrasp | None = None
+
+
+class DeferredHandling:
+    """The search runs when its result is first asked for, so a caller who has a gripper's own planner pays nothing."""
+
+    def __init__(self, search: Callable[[], Handling] = Handling) -> None:
+        self._search = search
+
+    @cached_property
+    def found(self) -> Handling:
+        return self._search()
+
+    def __getstate__(self) -> dict[str, Handling]:
+        return {"found": self.found}
+
+
 @dataclass(frozen=True, eq=False)
 class PartPlan:
     """Where one part is, and where it belongs."""
@@ -78,14 +99,23 @@ class PartPlan:
     hidden: bool = False  # it was not seen in the last cloud
     second_hand: bool = False  # the stage that this part completes does not stand by itself
     flip: bool = False  # the assembly has to be turned over before this part can go in
-    grasps: tuple[Grasp, ...] = ()  # each is clear along the whole path; the best first
-    lay_down: Regrasp | None = None  # what to do first if `regrasp`, where a way was found
+    handling: DeferredHandling = field(default_factory=DeferredHandling, repr=False)
     drawn: tuple[np.ndarray, np.ndarray] | None = None  # the CAD part's vertices and faces
 
     @property
     def mesh(self) -> tuple[np.ndarray, np.ndarray]:
         """Vertices in the part's frame, and triangles: the CAD part's, or else made from its scan on each call."""
         return self.drawn or wrapped(self.points)
+
+    @property
+    def grasps(self) -> tuple[Grasp, ...]:
+        """Each is clear along the whole path; the best first."""
+        return self.handling.found.grasps
+
+    @property
+    def lay_down(self) -> Regrasp | None:
+        """What to do first if `regrasp`, where a way was found."""
+        return self.handling.found.lay_down
 
     @property
     def regrasp(self) -> bool:

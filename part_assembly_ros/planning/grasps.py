@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
@@ -13,8 +15,9 @@ from ..geometry.box_sweep import loose_points, touching
 from ..geometry.contact import Body
 from ..geometry.rigid import carrying, inverse, moved, rotation_between
 from ..geometry.screw import Screw
-from ..plan import Grasp, PartPlan, Regrasp
+from ..plan import DeferredHandling, Grasp, Handling, PartPlan, Regrasp
 from ..preparation.scene import Scene
+from ..preparation.work_surface import WorkSurface
 from ..settings import Settings
 from .exits import CHECKED_ANGLE
 from .gripper import Candidates, Gripper
@@ -31,6 +34,7 @@ FROM_BELOW = 0.1  # the most that the gripper may point upwards
 HALO = 0.01  # metres round a loose part's box, in which background points are its own ragged edge
 
 CANDIDATES: WeakKeyDictionary[Body, dict[Gripper, Candidates]] = WeakKeyDictionary()
+SEARCHING = threading.RLock()  # the plans of one product share its candidates, and any thread may ask for a grasp
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,38 +57,72 @@ def with_grasps(
     world_from_assembly: np.ndarray,
 ) -> dict[int, PartPlan]:
     """`bodies` are the placed parts at their targets, by label, in the assembly's frame."""
-    parts, gripper = dict(parts), Gripper.of(settings)
-    around = {label: bodies[label].moved(inverse(parts[label].motion) @ world_from_assembly) for label in order}
-    unplaced = (index for index in scene.usable() if scene.labels[index] not in around)
-    around |= {scene.labels[index]: Body.of(scene.whole(index), scene.noise) for index in unplaced}
-    clutter = clutter_of(scene, TABLE_GAP)
-    for body in around.values():
-        clutter = clutter[(np.abs(moved(body.inverse, clutter)) > body.solid.half + HALO).any(1)]
-    fixed = [loose_points(clutter)] if len(clutter) else []
-    for label in order:
-        part, lying = parts[label], around.pop(label)
-        if part.state == "pending":
-            known = CANDIDATES.setdefault(bodies[label], {})
-            if gripper not in known:
-                known[gripper] = Candidates(lying, gripper)
-            search = GraspSearch(scene, Reach.of(scene, settings), gripper, known[gripper], [*around.values(), *fixed])
-            parts[label] = search.grasped(part, lying.pose)
-        around[label] = lying.moved(part.motion)
-    return parts
+    lying = {label: bodies[label].moved(inverse(parts[label].motion) @ world_from_assembly) for label in order}
+    workspace = Workspace(scene, settings, {label: parts[label] for label in order}, dict(bodies), lying)
+    return {
+        label: replace(part, handling=DeferredHandling(partial(workspace.handling, label)))
+        if part.state == "pending"
+        else part
+        for label, part in parts.items()
+    }
+
+
+def candidates_of(body: Body, gripper: Gripper) -> Candidates:
+    with SEARCHING:
+        known = CANDIDATES.setdefault(body, {})
+        if gripper not in known:
+            known[gripper] = Candidates(body, gripper)
+        return known[gripper]
+
+
+class Workspace:
+    """What the searches of one plan share. It keeps little of the scene, since it lives as long as the plan."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        settings: Settings,
+        steps: dict[int, PartPlan],
+        bodies: dict[int, Body],
+        lying: dict[int, Body],
+    ) -> None:
+        """`steps` are in the order of assembly, and `lying` their parts where they were seen."""
+        self.steps, self.bodies, self.lying = steps, bodies, lying
+        self.gripper, self.reach, self.surface = Gripper.of(settings), Reach.of(scene, settings), scene.surface
+        self.unplaced = [scene.whole(index) for index in scene.usable() if scene.labels[index] not in steps]
+        self.clutter, self.noise = clutter_of(scene, TABLE_GAP), scene.noise
+
+    @cached_property
+    def fixed(self) -> list[Body]:
+        """What no step moves."""
+        unplaced, clutter = [Body.of(shape, self.noise) for shape in self.unplaced], self.clutter
+        for body in [*self.lying.values(), *unplaced]:
+            clutter = clutter[(np.abs(moved(body.inverse, clutter)) > body.solid.half + HALO).any(1)]
+        return unplaced + ([loose_points(clutter)] if len(clutter) else [])
+
+    def handling(self, label: int) -> Handling:
+        order = list(self.steps)
+        earlier, later = order[: order.index(label)], order[order.index(label) + 1 :]
+        obstacles = [self.lying[other].moved(self.steps[other].motion) for other in earlier]
+        obstacles += [self.lying[other] for other in later]
+        with SEARCHING:
+            candidates = candidates_of(self.bodies[label], self.gripper)
+            search = GraspSearch(self.surface, self.reach, self.gripper, candidates, obstacles + self.fixed)
+            return search.handling(self.steps[label], self.lying[label].pose)
 
 
 class GraspSearch:
     """For one step. Grasps go by their rows among the candidates."""
 
     def __init__(
-        self, scene: Scene, reach: Reach, gripper: Gripper, candidates: Candidates, obstacles: list[Body]
+        self, surface: WorkSurface, reach: Reach, gripper: Gripper, candidates: Candidates, obstacles: list[Body]
     ) -> None:
-        self.surface, self.reach, self.candidates, self.obstacles = scene.surface, reach, candidates, obstacles
+        self.surface, self.reach, self.candidates, self.obstacles = surface, reach, candidates, obstacles
         self.centres = np.reshape([body.pose[:3, 3] for body in obstacles], (-1, 3))
         own = gripper.radius + np.linalg.norm(candidates.body.solid.half)
         self.ranges = own + np.array([np.linalg.norm(body.solid.half) for body in obstacles])
 
-    def grasped(self, part: PartPlan, lying: np.ndarray) -> PartPlan:
+    def handling(self, part: PartPlan, lying: np.ndarray) -> Handling:
         """`lying` is the pose of the part's box where it was seen."""
         part_from_box = inverse(part.observed) @ lying
         path, now = self.move(chords(part.path) @ part_from_box), self.move(lying[None])
@@ -93,15 +131,15 @@ class GraspSearch:
             return Grasp(part_from_box @ self.candidates.poses[row], float(self.candidates.openings[row]), works_now)
 
         if rows := self.best([now, path], MOST_GRASPS):
-            return replace(part, grasps=tuple(grasp(row, True) for row in rows))
-        part = replace(part, grasps=tuple(grasp(row, False) for row in self.best([path], MOST_GRASPS)))
-        for rest in self.rests(lying) if part.grasps else ():
+            return Handling(tuple(grasp(row, True) for row in rows))
+        grasps, lay_down = tuple(grasp(row, False) for row in self.best([path], MOST_GRASPS)), None
+        for rest in self.rests(lying) if grasps else ():
             carry = [grasp(row, True) for row in self.best([now, rest], 1)]
-            if (carry or part.lay_down is None) and self.best([rest, path], 1):
-                part = replace(part, lay_down=Regrasp(rest.poses[0] @ inverse(part_from_box), *carry))
+            if (carry or lay_down is None) and self.best([rest, path], 1):
+                lay_down = Regrasp(rest.poses[0] @ inverse(part_from_box), *carry)
                 if carry:
                     break
-        return part
+        return Handling(grasps, lay_down)
 
     def move(self, poses: np.ndarray) -> Move:
         places = poses[:, :3, 3]

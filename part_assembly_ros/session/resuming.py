@@ -89,7 +89,7 @@ def with_new_grasps(now: Progress, assembler: Assembler, scene: Scene) -> Progre
     parts = {other: replace(part, hidden=other != label) for other, part in plan.parts.items()}
     scene = scene.with_parts(tuple(surfaces), tuple(surfaces.values()))
     found = with_grasps(scene, assembler.settings, parts, plan.order, bodies, np.eye(4))
-    step = replace(now.tracks[label].step, grasps=found[label].grasps, lay_down=found[label].lay_down)
+    step = replace(now.tracks[label].step, handling=found[label].handling)
     return replace(now, tracks=now.tracks | {label: replace(now.tracks[label], step=step)})
 
 

@@ -10,7 +10,7 @@ from ..geometry.contact import Body
 from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from ..methods.protocol import Proposal
-from ..plan import PartPlan, Plan
+from ..plan import DeferredHandling, PartPlan, Plan
 from ..registration.assembly import Assembly
 from ..registration.model import Model, ScannedModel
 from ..registration.precision import frame_covariance
@@ -93,7 +93,7 @@ class Track:
         """Somewhere else than before. A symmetric part's frame turns as little as it can from its `last` pose."""
         frames = belief.catalogue.models[belief.kind].symmetries @ self.model_from_frame
         alignments = np.einsum("sij,ij->s", (inverse(belief.pose) @ frames)[:, :3, :3], last[:3, :3])
-        step = replace(self.step, grasps=(), lay_down=None)  # they were for where it lay
+        step = replace(self.step, handling=DeferredHandling())  # they were for where it lay
         return Track(step, belief, frames[alignments.argmax()], stamp, self.drawn, displaced=True)
 
     def shown(self) -> PartPlan:

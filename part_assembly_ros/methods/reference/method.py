@@ -14,6 +14,7 @@ from ...io.files import METRES_PER
 from ...io.node import Node
 from ...plan import SURE
 from ...preparation.scene import Scene
+from ...product import Product
 from ...registration.assembly import Assembly
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
@@ -51,6 +52,13 @@ class Reference:
         if metres not in self._assemblies:
             self._assemblies[metres] = assembly_of(self.content, metres, self.settings.tolerance)
         return self._assemblies[metres]
+
+    @property
+    def product(self) -> Product | None:
+        """Of a CAD assembly that states its unit; otherwise the parts have to be seen first."""
+        if isinstance(self.content, Shape) or self.metres_per_unit is None:
+            return None
+        return self.assembly(self.metres_per_unit).product
 
     @property
     def diagonal(self) -> float:
