@@ -73,7 +73,8 @@ class Assembler:
         settings = self.settings
         least, built = required_confidence(settings, proposal), built or [settings.anchor] * bool(settings.anchor)
         placed = place(scene, proposal, settings, least, built)
-        return Plan(placed.parts, placed.order, proposal.method, 0.0, proposal.notes, placed.warnings)
+        plan = Plan(placed.parts, placed.order, proposal.method, 0.0, proposal.notes, placed.warnings)
+        return replace(plan, matches=proposal.matches)
 
     def propose(self, scene: Scene) -> Proposal:
         """The method's estimates for the parts that have a shape, and a reason for each of the others."""

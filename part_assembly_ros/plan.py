@@ -42,6 +42,14 @@ class Grasp(NamedTuple):
     works_now: bool = False  # the part can be picked up so from where it lies
 
 
+class Match(NamedTuple):
+    """Two pieces that were joined along a crack or a rim, by their labels."""
+
+    first: int
+    second: int
+    confidence: float  # the chance that they broke from each other there
+
+
 @dataclass(frozen=True, eq=False)
 class Regrasp:
     """How to lay a part down so that a grasp for its path works."""
@@ -167,6 +175,7 @@ class Plan:
     notes: tuple[str, ...] = ()  # what the method wants the user to know
     warnings: tuple[str, ...] = ()  # doubts about the plan as a whole
     number: int = 0  # counts the plans of a session
+    matches: tuple[Match, ...] = ()  # the joins that `matching` made
 
     @property
     def next_part(self) -> PartPlan | None:

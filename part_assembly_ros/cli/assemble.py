@@ -48,4 +48,4 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out:
         files.write_assembled(arguments.out, parts, {label: part.motion for label, part in plan.parts.items()})
     if arguments.picture:
-        write_picture(arguments.picture, plan)
+        write_picture(arguments.picture, plan, names)

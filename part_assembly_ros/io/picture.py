@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
@@ -18,6 +18,7 @@ from ..geometry.rigid import carrying, inverse, moved
 from ..geometry.surface import Surface
 from ..plan import PartPlan, Plan
 from .colours import colour_of
+from .match_chart import MatchChart
 
 KINDS = (".png", ".jpg", ".jpeg", ".pdf", ".gif")
 VIEW = Rotation.from_euler("zx", [-30, -60], degrees=True).as_matrix()
@@ -25,6 +26,7 @@ LIGHT = np.array([-0.36, 0.48, 0.8])  # in the view's frame
 CARRY_FRAMES, APPROACH_FRAMES, MOST_PATH_FRAMES = 6, 3, 14
 TRACE_STEPS = 4  # lines for each move of a path
 FRAME_MILLISECONDS, PAUSE_MILLISECONDS = 70, 1500
+WIDTH, HEIGHT = 11.0, 4.6  # inches, of before and after
 GREY = (0.7, 0.7, 0.7)
 
 
@@ -53,8 +55,8 @@ def check_picture(path: Path, kinds: Sequence[str] = KINDS) -> None:
         raise InputError(f"{path}: there is no folder {path.parent}")
 
 
-def write_picture(path: Path, plan: Plan) -> None:
-    """A .gif shows each step in its order; any other kind shows the parts as seen, and assembled."""
+def write_picture(path: Path, plan: Plan, names: Mapping[int, str] | None = None) -> None:
+    """A .gif shows each step in its order. Any other kind shows the parts as seen and assembled, and any joins."""
     check_picture(path)
     seen = {
         label: Splats.of(moved(part.observed, part.points), colour_of(index) if part.placed else GREY)
@@ -63,7 +65,18 @@ def write_picture(path: Path, plan: Plan) -> None:
     if path.suffix.lower() == ".gif":
         _write_animation(path, plan, seen)
         return
-    figure = Figure((11, 4.6), dpi=100)
+    chart = MatchChart.of(plan) if plan.matches else None
+    width, height = chart.size if chart else (WIDTH, 0.0)
+    figure = Figure((max(width, WIDTH), HEIGHT + height), dpi=100)
+    rows = figure.add_gridspec(2, height_ratios=(HEIGHT, height))
+    _draw_before_and_after(figure.add_subfigure(rows[0]), plan, seen)
+    if chart:
+        for label, axes in chart.draw(figure.add_subfigure(rows[1]), names or {}).items():
+            draw(axes, [seen[label].moved(plan.parts[label].motion)])
+    figure.savefig(path)
+
+
+def _draw_before_and_after(figure: SubFigure, plan: Plan, seen: dict[int, Splats]) -> None:
     after = [seen[label].moved(plan.parts[label].motion) for label in plan.order]
     title = f"{len(plan.order)} of {len(plan.parts)} placed by {plan.method}"
     draw(figure.add_axes((0.01, 0.02, 0.56, 0.88), title="as seen"), list(seen.values()))
@@ -75,7 +88,6 @@ def write_picture(path: Path, plan: Plan) -> None:
             x, y = (trace @ VIEW.T)[:, :2].T
             axes.plot(x, y, color=0.6 * np.array(seen[label].colour), linewidth=1)
             axes.text(x[0], y[0], str(step), fontsize=8, ha="center", va="bottom")
-    figure.savefig(path)
 
 
 def _trace(part: PartPlan) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..geometry.surface import Surface
-from ..plan import Basis
+from ..plan import Basis, Match
 from ..preparation.scene import Scene
 from ..product import Product
 from ..registration.assembly import Assembly
@@ -46,6 +46,7 @@ class Proposal:
     product: Product | None = None  # the CAD assembly, whose frame is the assembly's
     notes: tuple[str, ...] = ()  # for the user, one sentence each
     assembly: Assembly | None = None  # the product, made ready for finding its parts in later frames
+    matches: tuple[Match, ...] = ()
 
 
 class Method(Protocol):

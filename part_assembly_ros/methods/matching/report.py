@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...plan import SURE, Basis
+from ...plan import SURE, Basis, Match
 from ...preparation.scene import Scene
 from ...preparation.views import View
 from ..protocol import PoseEstimate, Proposal
@@ -58,4 +58,6 @@ def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int | None)
         smoothed = scans.surface(piece, scene.parts[piece])
         estimates[piece] = PoseEstimate(motions[piece], chances[piece], smoothed=smoothed, basis=Basis.CONTACT)
     notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
-    return Proposal(NAME, tuple(estimates), notes=notes)
+    links = zip(search.links, confidences(search.links, scans.models.link_confidence).tolist())
+    matches = tuple(Match(labels[link.holder], labels[link.mover], chance) for link, chance in links)
+    return Proposal(NAME, tuple(estimates), notes=notes, matches=matches)
