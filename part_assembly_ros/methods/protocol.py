@@ -16,6 +16,14 @@ from ..registration.tracking import Belief
 
 
 @dataclass(frozen=True, eq=False)
+class Support:
+    """The points of the finished shape around one part's place, in the assembly's frame."""
+
+    points: np.ndarray  # (N, 3)
+    shared: np.ndarray  # (N,) those that lie on another part
+
+
+@dataclass(frozen=True, eq=False)
 class PoseEstimate:
     """One part's proposed place."""
 
@@ -29,6 +37,7 @@ class PoseEstimate:
     smoothed: Surface | None = None  # the part where it was seen, rid of noise and with normals, if that is at hand
     basis: Basis = Basis.PRIOR
     slot: int | None = None  # the CAD part's row in the proposal's product
+    support: Support | None = None  # of a place in one shape of the whole
     belief: Belief | None = None  # of a CAD part: the evidence so far, to which later frames add
 
     def refused(self, reason: str) -> PoseEstimate:

@@ -15,21 +15,21 @@ from ..preparation.noise import noise_sigma
 from ..preparation.scene import Scene
 from ..product import Product
 from ..settings import Settings
-from . import separation
 from .adjusting import Freedom, adjusted
 from .connection import DESIGNED_GAP, connected, main_group
 from .drawing import drawing_of
 from .planner import Planner
+from .play import separated_in_shape
 from .scan_model import ScanModel
 from .tolerances import Tolerances
 
 SAMPLING_GAP = 0.4  # point spacings between the nearest points of two faces that touch
 ALONE = "it joins no other placed part"
 MISFIT = "it does not fit between its neighbours"
+WEDGED_ODDS = 3.0  # a wrong pose is so many times likelier than a right one to overlap past mending
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
-MEASURED_SHIFT = 0.01  # likewise from a measured pose, which has to stay within the 2% that counts as right
 LOOSE_FIT = 0.008  # beyond touching: at a sparse part's rim the gap cannot be closed, or measured, more finely
 
 
@@ -114,28 +114,24 @@ def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: S
     limits = Tolerances.of(unshifted, noise, settings.clearance, settings.approach_distance)
     bases = [estimate.basis for estimate in estimates]
     fitted, exact = np.array([basis is Basis.CONTACT for basis in bases]), Basis.PRIOR not in bases
-    if Basis.SHAPE in bases and not settings.clearance:
+    start, supports = unshifted, [estimate.support for estimate in estimates if estimate.support is not None]
+    wedged: list[list[int]] = []
+    if supports and settings.collision_free and not settings.clearance:
         # These poses are measured, and room for the corners that a scan misses would add up along a row of boards.
         limits = replace(limits, keep=-2 * limits.slack)
+        start, wedged = separated_in_shape(unshifted, supports, limits)
+        for index in {min(indices[i], indices[j], key=proposed.confidences.__getitem__) for i, j in wedged}:
+            confidences[index] /= confidences[index] + WEDGED_ODDS * (1 - confidences[index])
     reach = limits.touch + (DESIGNED_GAP if exact or fitted.any() else LOOSE_FIT) * limits.diagonal
     freedom = Freedom(
-        apart=settings.collision_free and (not exact or Basis.SHAPE in bases or settings.clearance > 0),
+        apart=settings.collision_free and (not exact or settings.clearance > 0),
         pull=0.0 if exact else TRUSTED_SHIFT * limits.diagonal if least else np.inf,
         held=fitted & (not settings.clearance),
     )
-    bodies, gaps, sinking = adjusted(unshifted, limits, freedom, reach)
-    sinking &= settings.collision_free
+    bodies, gaps, sinking = adjusted(start, limits, freedom, reach)
+    sinking = sinking & settings.collision_free
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(unshifted, bodies)])
-    trusted = MEASURED_SHIFT if Basis.SHAPE in bases and not settings.clearance else TRUSTED_SHIFT
-    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (trusted * limits.diagonal + limits.touch)
-    if Basis.SHAPE in bases and not settings.clearance and strain.max() > 1:
-        # One part that is wrongly wedged in pushes many aside, so it is left out and the others are tried again.
-        found = separation.gaps(unshifted, limits.keep)
-        pair = np.unravel_index(found.argmin(), found.shape)
-        culprit = min((indices[row] for row in pair), key=lambda index: confidences[index])
-        rest = {index: member for index, member in proposed.members.items() if index != culprit}
-        fewer = Joined(confidences, reasons | {culprit: MISFIT}, rest)
-        return join_scanned(scene, proposal, fewer, settings, least) if len(rest) > 1 else fewer.refused(ALONE)
+    strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
     kept: list[int] = []
     for row in sorted(range(len(indices)), key=lambda row: -bodies[row].area):
         confidences[indices[row]] /= 1 + float(strain[row]) ** 4
@@ -157,7 +153,9 @@ def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: S
         indices[row]: Member(new, motion_of(translation=shifts[row]) @ motions[row]) for new, row in enumerate(kept)
     }
     model = ScanModel(bodies, gaps, contacts(gaps, bodies, limits, reach), limits, bool(fitted[kept].mean() > 0.5))
-    return Joined(confidences, reasons, members, Planner(model))
+    pairs = [" and ".join(str(scene.labels[indices[row]]) for row in pair) for pair in wedged if {*pair} <= {*kept}]
+    warnings = (f"these parts may overlap, as they seem to in the reference: {', '.join(pairs)}",) * bool(pairs)
+    return Joined(confidences, reasons, members, Planner(model), warnings)
 
 
 def contacts(gaps: np.ndarray, bodies: list[Body], limits: Tolerances, reach: float) -> np.ndarray:

@@ -58,12 +58,17 @@ def separated(bodies: Sequence[Body], limits: Tolerances, fitted: np.ndarray) ->
     return _evicted(current, limits, fitted)
 
 
-def _slide_apart(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
+def slide_directions(a: Body, b: Body, limits: Tolerances) -> np.ndarray:
+    """(K, 3) in which `a` may get off `b`."""
     axes = np.vstack([a.pose[:3, :3].T, b.pose[:3, :3].T])
     pressure = facing(a, b, limits.touch)[1].sum(0) - facing(b, a, limits.touch)[1].sum(0)
     deepest = gap(a, b, limits.keep)[1]
     directions = np.vstack([pressure + 1e-6 * deepest, deepest, axes, -axes])
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300
+    return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300)
+
+
+def _slide_apart(a: Body, b: Body, limits: Tolerances) -> tuple[float, np.ndarray]:
+    directions = slide_directions(a, b, limits)
     length, direction = slide_clear(a, b, directions, limits.keep + SPARE * limits.step, STRIDE * limits.step)
     return min(length, limits.diagonal), direction
 

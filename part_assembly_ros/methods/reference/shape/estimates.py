@@ -13,7 +13,7 @@ from ....preparation.scene import Scene
 from ....registration.covariance import in_metres, pose_covariance
 from ....registration.icp import Registration, register
 from ....settings import Settings
-from ...protocol import PoseEstimate, Proposal
+from ...protocol import PoseEstimate, Proposal, Support
 from .centring import REACH, centring
 from .confidence import confidences, read_calibrator
 from .cover import Cover
@@ -38,7 +38,10 @@ def locate_in_shape(shape: Shape, scene: Scene, metres: float, settings: Setting
             cover.put(part, None)
             continue
         covariance = covariance_of(cover.finders[part], refined[part][1], metres)
-        estimates[part] = PoseEstimate(in_metres(poses[part], metres), chance, covariance=covariance, basis=Basis.SHAPE)
+        near = cover.finders[part].around(poses[part], 2 * REACH * shape.surface.spacing)
+        support = Support(metres * shape.surface.points[near], cover.taken(part)[near])
+        pose = in_metres(poses[part], metres)
+        estimates[part] = PoseEstimate(pose, chance, covariance=covariance, basis=Basis.SHAPE, support=support)
         if chance < SURE:
             cover.put(part, None)
     left = float(np.mean(cover.claims == 0))
