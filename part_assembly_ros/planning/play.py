@@ -88,8 +88,8 @@ def separated_in_shape(
                 if (excess := max(length - (row.clip(0) * plays).sum(), 0)) <= 2 * beyond:
                     options.append((slide + PAST_PLAY * excess, length, row.ravel()))
             if options:
-                _, length, row = min(options, key=lambda option: option[0])
-                rows.append(row)
+                _, length, cheapest = min(options, key=lambda option: option[0])
+                rows.append(cheapest)
                 lengths.append(length)
         if len(rows) == known:
             break
