@@ -41,7 +41,7 @@ def mesh_of(triangles: np.ndarray) -> Mesh:
 
 def distances(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
     """How far each of the (..., 3) points lies from the surface, up to `reach`."""
-    return np.linalg.norm(offsets(mesh, points.reshape(-1, 3), reach), axis=1).reshape(points.shape[:-1])
+    return np.sqrt(offsets(mesh, points.reshape(-1, 3), reach) ** 2 @ np.ones(3)).reshape(points.shape[:-1])
 
 
 def offsets(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:

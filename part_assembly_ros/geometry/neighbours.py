@@ -63,6 +63,19 @@ def search(tree: Tree, x: float, y: float, z: float, reach: float, squared: np.n
             node = parent
 
 
+@lean
+def is_near_own_leaf(tree: Tree, x: float, y: float, z: float, reach: float) -> bool:
+    """For kernels: a quick test that some point lies within `reach`. If it fails, only `search` can tell."""
+    points, leaves, node = tree.points, len(tree.axis), 1
+    while node < leaves:
+        axis = tree.axis[node]
+        node = 2 * node + ((x if axis == 0 else y if axis == 1 else z) > tree.split[node])
+    for i in range((node - leaves) * len(points) // leaves, (node - leaves + 1) * len(points) // leaves):
+        if (points[i, 0] - x) ** 2 + (points[i, 1] - y) ** 2 + (points[i, 2] - z) ** 2 <= reach * reach:
+            return True
+    return False
+
+
 @kernel
 def _nearest(tree: Tree, queries: np.ndarray, k: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
     squared, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)

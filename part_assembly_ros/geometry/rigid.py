@@ -16,18 +16,20 @@ def motion_of(rotation: np.ndarray | None = None, translation: np.ndarray | None
     """The motion x -> rotation @ x + translation."""
     rotation = np.eye(3) if rotation is None else np.asarray(rotation)
     translation = np.zeros(3) if translation is None else np.asarray(translation)
-    motion = np.zeros((*np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1]), 4, 4))
+    motion = np.zeros((*np.broadcast(rotation[..., 0, 0], translation[..., 0]).shape, 4, 4))
     motion[..., :3, :3], motion[..., :3, 3], motion[..., 3, 3] = rotation, translation, 1
     return motion
 
 
 def carrying(rotation: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The motion that turns by `rotation` and carries the point `source` to `target`."""
-    return motion_of(rotation, target - np.einsum("...ij,...j->...i", rotation, source))
+    return motion_of(rotation, target - np.matvec(rotation, source))
 
 
 def inverse(motion: np.ndarray) -> np.ndarray:
-    return carrying(motion[..., :3, :3].swapaxes(-1, -2), motion[..., :3, 3], np.zeros(3))
+    result, rotation = np.zeros(motion.shape), motion[..., :3, :3].mT
+    result[..., :3, :3], result[..., :3, 3], result[..., 3, 3] = rotation, -np.matvec(rotation, motion[..., :3, 3]), 1
+    return result
 
 
 def moved(motion: np.ndarray, points: np.ndarray) -> np.ndarray:

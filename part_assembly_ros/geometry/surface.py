@@ -39,6 +39,11 @@ class Surface:
         return nearest(self.tree, self.points, min(NEIGHBOURS, len(self)))
 
     @cached_property
+    def gaps(self) -> np.ndarray:
+        """Each point's distance from its fourth neighbour."""
+        return nearest(self.tree, self.points, min(5, len(self)))[0][:, -1]
+
+    @cached_property
     def spacing(self) -> float:
         """The side of the square of surface that one point stands for."""
         k = min(NEIGHBOURS, len(self))

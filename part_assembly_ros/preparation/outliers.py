@@ -44,15 +44,11 @@ def without_lumps(points: np.ndarray) -> np.ndarray:
     return points[kept[lump]] if sizes[near & ~kept].sum() < 0.2 * len(points) else points[near[lump]]
 
 
-def neighbour_gaps(surface: Surface) -> np.ndarray:
-    return nearest(surface.tree, surface.points, min(5, len(surface)))[0][:, -1]
-
-
 def without_outliers(surface: Surface) -> Surface:
     """Without points that lie far from all others, and without small clumps far outside the rest."""
     if len(surface) <= FEWEST_POINTS:
         return surface
-    gaps = neighbour_gaps(surface)
+    gaps = surface.gaps
     centred = surface.points - surface.points.mean(0)
     local = centred @ np.linalg.eigh(np.cov(centred[gaps <= np.quantile(gaps, 0.95)].T))[1]
     low, high = np.quantile(local, [CLUMP, 1 - CLUMP], axis=0)

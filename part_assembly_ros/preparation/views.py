@@ -26,8 +26,9 @@ class View(Enum):
 
 def rays_to(points: np.ndarray, viewpoint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unit directions, and ranges."""
-    ranges = np.linalg.norm(points - viewpoint, axis=-1) + 1e-300
-    return (points - viewpoint) / ranges[..., None], ranges
+    rays = points - viewpoint
+    ranges = np.sqrt((rays * rays) @ np.ones(3)) + 1e-300
+    return rays / ranges[..., None], ranges
 
 
 class Rays(NamedTuple):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..geometry.mesh import blocked
-from ..geometry.neighbours import nearest
-from ..geometry.rigid import inverse, moved
+from ..geometry.jit import kernel
+from ..geometry.mesh import DEEPEST, Mesh, first_hit
+from ..geometry.neighbours import Tree, is_near_own_leaf, nearest, search
+from ..geometry.rigid import inverse, move_xyz, moved
 from ..preparation.views import rays_to
 from .model import LIFT, Model
 from .observation import Camera, Observation
@@ -17,6 +18,7 @@ NOISE_MARGIN = 3.0  # standard deviations
 REACH = 0.2  # of the part's size: no need to know how far away a farther point is
 ACROSS = 0.7  # share of the way to the nearest point that is along the normal, where that lies on another face
 UNDERSIDE = 0.3  # cosine to the mean of the missing normals, above which a face is on the side that was not scanned
+FEW = 0.005  # a share of absent samples that needs no excuse
 UNSCANNED = 0.5  # share of that side that has to be missing
 
 
@@ -30,38 +32,31 @@ def missing_shares(
     """For each model from observed: the shares of the expected points that are absent, and that are out of sight."""
     samples, normals, camera = model.outside.points[:count], model.outside.normals[:count], observation.camera
     weights = np.ones((len(motions), len(samples))) if camera is None else visibility(model, motions, camera, count)
-    pose, sample = np.nonzero(weights)
-    observed = moved(inverse(motions), samples)[pose, sample]
-    totals = weights.sum(1) + 1e-9
-    density = len(observation.points) * weights[pose, sample] / totals[pose] * len(samples) / model.area
-    radius = np.maximum(np.sqrt(EMPTY / (np.pi * density)), 2 * observation.surface.spacing) + NOISE_MARGIN * noise
-    gaps, rows = (column[:, 0] for column in nearest(observation.surface.tree, observed, reach=REACH * model.size))
-
-    # An outline that is a little too large leaves no empty disc, but a long strip beyond the last point.
-    seen = motions[:, :3, :3] @ observation.points.T + motions[:, :3, 3:]
-    beyond = (samples < seen.min(2)[:, None] - noise) | (samples > seen.max(2)[:, None] + noise)
-    absent, excused = np.zeros((2, *weights.shape), bool)
-    absent[pose, sample] = (gaps > radius) | beyond.any(2)[pose, sample]
-    if camera is None:
-        # On a thin plate, a face that was not scanned is still near the points of the one that was.
-        heights = np.abs(((seen[pose, :, rows] - samples[sample]) * normals[sample]).sum(1))
-        across = (heights > np.maximum(NOISE_MARGIN * noise, ACROSS * gaps)).reshape(absent.shape)
-        excused = absent & unscanned_side(normals, absent | across)
+    totals, surface, margin = weights.sum(1) + 1e-9, observation.surface, NOISE_MARGIN * noise
+    densities = weights * (len(surface) * len(samples) / model.area / totals)[:, None]
+    observed_from_model, reach = inverse(motions), REACH * model.size
+    absent = _absent(
+        samples, densities, np.ascontiguousarray(motions), observed_from_model, surface.tree, surface.spacing, noise
+    )
+    excused = np.zeros_like(absent)
+    if camera is not None:
+        pose, sample = np.nonzero(absent)
+        excused[absent] = is_hidden(moved(observed_from_model[pose], samples[sample, None])[:, 0], camera, margin)
     else:
-        excused[absent] = is_hidden(observed[absent[pose, sample]], camera, NOISE_MARGIN * noise)
-    out_of_sight = (weights * excused).sum(1)
-    return (weights * (absent & ~excused)).sum(1) / (totals - out_of_sight), out_of_sight / totals
+        for pose in np.flatnonzero(absent.mean(1) > FEW):
+            gaps, rows = nearest(surface.tree, moved(observed_from_model[pose], samples), reach=reach)
+            # On a thin plate, a face that was not scanned is still near the points of the one that was.
+            heights = np.vecdot(moved(motions[pose], surface.points[rows[:, 0]]) - samples, normals)
+            across = np.abs(heights) > np.maximum(margin, ACROSS * gaps[:, 0])
+            excused[pose] = absent[pose] & unscanned_side(normals, absent[pose] | across)
+    out_of_sight = np.vecdot(weights, excused)
+    return np.vecdot(weights, absent & ~excused) / (totals - out_of_sight), out_of_sight / totals
 
 
 def visibility(model: Model, motions: np.ndarray, camera: Camera, count: int) -> np.ndarray:
     """(K, count) the share of its area that each sample shows to the camera."""
     samples, normals = model.outside.points[:count], model.outside.normals[:count]
-    directions, _ = rays_to(samples, moved(motions, camera.position[None]))
-    weights = np.abs(np.einsum("knj,nj->kn", directions, normals))
-    facing = np.einsum("knj,nj->kn", directions, normals) < 0
-    rays = -directions[facing] * model.size
-    facing[facing] = ~blocked(model.mesh, samples[np.nonzero(facing)[1]] + LIFT * rays, rays)
-    return weights * facing
+    return _visibility(model.mesh, samples, normals, moved(motions, camera.position[None])[:, 0].copy(), model.size)
 
 
 def is_hidden(points: np.ndarray, camera: Camera, margin: float) -> np.ndarray:
@@ -77,5 +72,54 @@ def is_hidden(points: np.ndarray, camera: Camera, margin: float) -> np.ndarray:
 def unscanned_side(normals: np.ndarray, absent: np.ndarray) -> np.ndarray:
     """A part that was scanned from all round as it lay lacks the faces that look one way."""
     mean = absent @ normals
-    side = mean @ normals.T > UNDERSIDE * np.linalg.norm(mean, axis=1, keepdims=True)
-    return side & ((side & absent).sum(1) > UNSCANNED * side.sum(1))[:, None]
+    side = normals @ mean > UNDERSIDE * np.linalg.norm(mean)
+    return side & (np.count_nonzero(side & absent) > UNSCANNED * np.count_nonzero(side))
+
+
+@kernel
+def _visibility(mesh: Mesh, samples: np.ndarray, normals: np.ndarray, eyes: np.ndarray, size: float) -> np.ndarray:
+    found, stack = np.zeros((len(eyes), len(samples))), np.empty(DEEPEST, np.int64)
+    for k in range(len(eyes)):
+        for i in range(len(samples)):
+            x, y, z = samples[i, 0], samples[i, 1], samples[i, 2]
+            u, v, w = eyes[k, 0] - x, eyes[k, 1] - y, eyes[k, 2] - z
+            scale = size / np.sqrt(u * u + v * v + w * w)
+            u, v, w = u * scale, v * scale, w * scale
+            cosine = (u * normals[i, 0] + v * normals[i, 1] + w * normals[i, 2]) / size
+            if cosine > 0 and first_hit(mesh, x + LIFT * u, y + LIFT * v, z + LIFT * w, u, v, w, stack)[0] < 0:
+                found[k, i] = cosine
+    return found
+
+
+@kernel
+def _absent(
+    samples: np.ndarray,
+    densities: np.ndarray,
+    motions: np.ndarray,
+    inverses: np.ndarray,
+    tree: Tree,
+    spacing: float,
+    noise: float,
+) -> np.ndarray:
+    """(K, N) which samples have no point near them, though the points should be so dense there."""
+    found, squared, rows = np.zeros(densities.shape, np.bool_), np.empty(1), np.empty(1, np.int32)
+    for k in range(len(motions)):
+        left, right, near, far, bottom, top = np.inf, -np.inf, np.inf, -np.inf, np.inf, -np.inf
+        for i in range(len(tree.points)):
+            x, y, z = move_xyz(motions[k], tree.points[i, 0], tree.points[i, 1], tree.points[i, 2])
+            left, right, near, far = min(left, x), max(right, x), min(near, y), max(far, y)
+            bottom, top = min(bottom, z), max(top, z)
+        for i in range(len(samples)):
+            if not densities[k, i]:
+                continue
+            # An outline that is a little too large leaves no empty disc, but a long strip beyond the last point.
+            x, y, z = samples[i, 0], samples[i, 1], samples[i, 2]
+            if max(left - x, x - right, near - y, y - far, bottom - z, z - top) > noise:
+                found[k, i] = True
+                continue
+            radius = max(np.sqrt(EMPTY / (np.pi * densities[k, i])), 2 * spacing) + NOISE_MARGIN * noise
+            x, y, z = move_xyz(inverses[k], x, y, z)
+            if not is_near_own_leaf(tree, x, y, z, radius):
+                search(tree, x, y, z, radius, squared, rows)
+                found[k, i] = rows[0] < 0
+    return found

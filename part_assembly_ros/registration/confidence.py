@@ -58,12 +58,13 @@ def weighed(
 ) -> Verdict:
     """Under the default tolerance, rivals do not count that differ by less than the cloud can resolve."""
     model, finest = evidence.model, RESOLVED * max(evidence.observation.spacing, evidence.model.spacing)
-    close = [rival for rival in rivals if rival.lead < NEGLIGIBLE]
-    share, rival = share_of(catalogue, chosen, close)
+    harm = harm_of(catalogue, chosen, [rival for rival in rivals if rival.lead < NEGLIGIBLE])
+    share, rival = share_of(catalogue, harm)
     if model.is_strict or (finest < model.resolution and not model.spacing) or share > CEILING:
         return Verdict(chosen.kind, precision, support, share, rival, evidence.sigma)
     finest = max(finest, model.resolution)
-    resolved, rival = share_of(catalogue, chosen, [one for one in close if differs(catalogue, chosen, one, finest)])
+    harm = {one: odds for one, odds in harm.items() if differs(catalogue, chosen, one, finest)}
+    resolved, rival = share_of(catalogue, harm)
     return Verdict(chosen.kind, precision, support, resolved, rival, evidence.sigma, finest * (resolved > share + 0.01))
 
 
@@ -84,14 +85,17 @@ def differs(catalogue: Catalogue, one: Hypothesis, two: Hypothesis, size: float)
     return False
 
 
-def share_of(catalogue: Catalogue, chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> tuple[float, Hypothesis | None]:
-    """Each place that differs from the chosen one takes its share, once. Also the first of those."""
-    left = list(rivals)
-    leads = np.array([rival.lead for rival in left])
+def harm_of(catalogue: Catalogue, chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> dict[Hypothesis, float]:
+    """For each rival that is another place, the odds that it is right and the chosen one wrong."""
+    leads = np.array([rival.lead for rival in rivals])
     odds = np.exp(-np.maximum(leads - TIE, np.minimum(leads, 0)))
-    gaps = gaps_from(catalogue, chosen, left)
+    gaps = gaps_from(catalogue, chosen, rivals)
     odds *= expit((gaps - BORDER) / BORDER_WIDTH)
-    harm = {rival: odd for rival, odd, gap in zip(left, odds, gaps) if gap > 1.005 * ALIKE}
+    return {rival: odd for rival, odd, gap in zip(rivals, odds, gaps) if gap > 1.005 * ALIKE}
+
+
+def share_of(catalogue: Catalogue, harm: dict[Hypothesis, float]) -> tuple[float, Hypothesis | None]:
+    """What is left when each place has taken its share, once. Also the first of those places."""
     left, places = sorted(harm, key=harm.__getitem__, reverse=True), list[Hypothesis]()
     while left and len(places) < MOST_PLACES:
         places.append(left.pop(0))

@@ -14,7 +14,7 @@ from ..preparation.noise import MAD_TO_SIGMA
 from .detail import Detail
 from .distance import DistanceIndex, distance_to
 from .free_space import apart_from, render
-from .model import Model
+from .model import SAMPLES, Model
 from .observation import Observation
 
 DISMISSED = 14.0  # nats behind, from which a rival is looked at no further
@@ -141,8 +141,9 @@ class Evidence:
             rays = seen.share * (camera.image.focal / np.linalg.norm(seen.points[0] - camera.position)) ** 2
         else:
             rays = len(seen.dense) / model.area
-        cost = min(self.weight * self.reach**2, MOST_RAY_COST) * rays * model.area / len(model.outside)
-        return np.float32(cost) * render(model, poses, camera, seen.table, self.margin).contradicted
+        count = min(max(int(rays * model.area), SAMPLES[0]), len(model.outside))  # more would share their pixels
+        cost = min(self.weight * self.reach**2, MOST_RAY_COST) * rays * model.area / count
+        return np.float32(cost) * render(model, poses, camera, seen.table, self.margin, count).contradicted
 
 
 def block_correlation(points: np.ndarray, misses: np.ndarray, floor: float) -> float:

@@ -14,6 +14,7 @@ from ..geometry.surface import Surface
 from .correspondences import CloudTarget, Target, correspond
 
 REACH = 3.0  # robust scales: beyond this a point has no correspondence
+CONVERGED = 0.01  # of the last scale: a step that moves the points less towards the surface ends the iteration
 DAMPING = 1e-4  # of the total weight: keeps a part from sliding off along what the surface does not constrain
 
 
@@ -34,10 +35,11 @@ def register(
     points, steps = np.ascontiguousarray(points, dtype=np.float64), np.array(scales, dtype=np.float64)
     residuals, systems = np.empty((len(motions), len(points))), np.zeros((len(motions), 2, 6, 7))
     target = CloudTarget.of(target) if isinstance(target, Surface) else target
-    inertia = points.var(0).sum() + steps[-1] ** 2
-    _iterate(points, points.mean(0), target, motions, steps, DAMPING * inertia, damping, residuals, systems)
+    centroid = np.ones(len(points)) @ points / len(points)
+    inertia = np.vdot(points - centroid, points - centroid) / len(points) + steps[-1] ** 2
+    _iterate(points, centroid, target, motions, steps, DAMPING * inertia, damping, residuals, systems)
     upper = systems[:, 0, :, :6]
-    return Registration(motions, residuals, upper + np.triu(upper, 1).swapaxes(1, 2))
+    return Registration(motions, residuals, upper + upper.mT * (1 - np.eye(6)))
 
 
 @inlined
@@ -63,13 +65,18 @@ def take_step(
     z: float,
     rotation_damping: float,
     translation_damping: float,
-) -> None:
-    """Solve the normal equations, spoiling them, and move `motion` by the answer about the pivot (x, y, z)."""
+) -> float:
+    """Solve the normal equations, spoiling them, and move `motion` by the answer about the pivot (x, y, z).
+
+    Returns by how much that lowers the weighted sum of squares.
+    """
+    lowered = 0.0
     for a in range(6):
         system[a, a] += rotation_damping if a < 3 else translation_damping
         for b in range(a):
             system[a, b] = system[b, a]
     for a in range(6):
+        lowered += system[a, 6] ** 2 / system[a, a]
         for b in range(6):
             if b != a:
                 factor = system[b, a] / system[a, a]
@@ -88,6 +95,7 @@ def take_step(
         motion[2, k] += gain * (w + p * v - q * u)
     for a in range(3):
         motion[a, 3] += pivot[a] - system[3 + a, 6] / system[3 + a, 3 + a]
+    return lowered
 
 
 @lean
@@ -118,4 +126,6 @@ def _iterate(
                     total += weight
             for entry in range(42):
                 spoilt[entry // 7, entry % 7] = system[entry // 7, entry % 7]
-            take_step(spoilt, motion, cx, cy, cz, rotation_damping * total, translation_damping * total)
+            gain = take_step(spoilt, motion, cx, cy, cz, rotation_damping * total, translation_damping * total)
+            if scale == scales[-1] and gain < (CONVERGED * scale) ** 2 * total:
+                break

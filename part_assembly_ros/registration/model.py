@@ -55,7 +55,7 @@ class Model:
         self.mesh_area = float(areas(triangles).sum())
         self.samples = samples or int(np.clip(self.mesh_area / self.tolerance**2, *SAMPLES))
 
-    @property
+    @cached_property
     def size(self) -> float:
         return float(np.linalg.norm(self.sides))
 

@@ -12,7 +12,7 @@ from ..geometry.neighbours import nearest
 from ..geometry.normals import plane_normals
 from ..geometry.surface import NEIGHBOURS, Surface
 from ..preparation.depth_image import SAMPLED, DepthImage, at_depth_edge, depth_image
-from ..preparation.outliers import neighbour_gaps, without_outliers
+from ..preparation.outliers import without_outliers
 from ..preparation.scene import Scene
 from ..preparation.work_surface import WorkSurface
 
@@ -50,7 +50,7 @@ class Observation:
     def points(self) -> np.ndarray:
         return self.surface.points
 
-    @property
+    @cached_property
     def size(self) -> float:
         return float(np.linalg.norm(self.surface.box.size))
 
@@ -66,8 +66,7 @@ class Observation:
     @cached_property
     def sparse(self) -> np.ndarray:
         """Which points are too thinly spread to be a surface, as are those that a sensor makes up at edges."""
-        gaps = neighbour_gaps(self.surface)
-        return gaps > SPARSE * np.median(gaps)
+        return self.surface.gaps > SPARSE * np.median(self.surface.gaps)
 
     def table_distances(self, points: np.ndarray) -> np.ndarray:
         """A loose mask takes in some of the table, which explains those points whatever the part's pose."""
@@ -77,6 +76,8 @@ class Observation:
 def observe_part(part: Surface) -> Observation:
     dense = part.points[np.random.default_rng(0).choice(len(part), min(len(part), MOST_DENSE), replace=False)]
     surface = without_outliers(Surface(dense[:MOST_POINTS]))
+    if len(surface) == len(part):
+        surface.box = part.box
     distances, rows = nearest(surface.tree, surface.points[:PATCHES], min(NEIGHBOURS, len(surface)))
     normals = plane_normals(surface.points, distances, rows)
     return Observation(surface, normals, dense, share=len(dense) / len(part))

@@ -117,7 +117,7 @@ def scored(catalogue: Catalogue, evidence: Evidence, rivals: list[Hypothesis]) -
             theirs, own = (absence_cost(observation, *pair, evidence.sigma) for pair in both)
             leads[some] += theirs - own
             leads[close[MOST_SEARCHED:]] += np.median(theirs - own)
-        if observation.camera and not (model.scan_error or other.scan_error):
+        if observation.camera and observation.spacing < model.resolution and not (model.scan_error or other.scan_error):
             for row in close[:MOST_DETAILED]:
                 leads[row] += evidence.detail_lead(other, poses[row]) if leads[row] < DISMISSED else 0.0
         if other is not model:
