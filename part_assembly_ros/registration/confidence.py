@@ -56,11 +56,16 @@ def weighed(
     chosen: Hypothesis,
     rivals: Sequence[Hypothesis],
 ) -> Verdict:
-    """Under the default tolerance, rivals do not count that differ by less than the cloud can resolve."""
+    """Under the default tolerance, rivals do not count that differ by less than a thinned cloud can resolve.
+
+    In a whole depth frame they always count: that camera can look closer, and a robot acts on what it says.
+    """
     model, finest = evidence.model, RESOLVED * max(evidence.observation.spacing, evidence.model.spacing)
     harm = harm_of(catalogue, chosen, [rival for rival in rivals if rival.lead < NEGLIGIBLE])
     share, rival = share_of(catalogue, harm)
-    if model.is_strict or (finest < model.resolution and not model.spacing) or share > CEILING:
+    camera = evidence.observation.camera
+    resolves = finest < model.resolution or (camera is not None and camera.sees_around)
+    if model.is_strict or (resolves and not model.spacing) or share > CEILING:
         return Verdict(chosen.kind, precision, support, share, rival, evidence.sigma)
     finest = max(finest, model.resolution)
     harm = {one: odds for one, odds in harm.items() if differs(catalogue, chosen, one, finest)}

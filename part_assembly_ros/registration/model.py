@@ -101,6 +101,7 @@ class Model:
     def _exposed(self, points: np.ndarray, triangles: np.ndarray) -> Surface:
         """The points from which a ray gets away. That, not the winding, tells the outside of an exported mesh."""
         normals = area_vectors(triangles) / areas(triangles)[:, None]
+        normals[::2] *= -1  # a sheet without thickness is seen from both sides
         sides = np.zeros(len(points))
         # Out of a deep bore, only a ray along one of the part's axes escapes.
         for lean, share in [

@@ -66,15 +66,19 @@ def weigh(search: CandidateSearch) -> Recognition:
     if not search.fits:
         return Recognition(observation)
     best, *others = (Hypothesis(fit.kind, fit.model_from_observed) for fit in search.fits)
-    for rounds_left in reversed(range(ROUNDS)):
+    overtaken = []
+    for _ in range(ROUNDS):
         fit = polish(catalogue, observation, best, search.sigma)
         best = Hypothesis(fit.kind, fit.model_from_observed)
         evidence = Evidence(observation, catalogue.models[fit.kind], fit.model_from_observed)
         rivals = compare(catalogue, evidence, [*others, *rivals_of(catalogue, evidence, fit.kind)])
-        if not (rounds_left and rivals and rivals[0].lead < -OVERTAKES):
-            break
+        if not rivals or rivals[0].lead >= -OVERTAKES:
+            return Recognition(observation, fit, (best, *rivals), evidence)
+        level = (replace(rival, lead=max(rival.lead, 0.0)) for rival in rivals)
+        overtaken.append((fit.cost, Recognition(observation, fit, (best, *level), evidence)))
         best, others = rivals[0], [*others, best]
-    return Recognition(observation, fit, (best, *rivals), evidence)
+    # Hypotheses that keep overtaking one another are tied.
+    return min(overtaken, key=lambda pair: pair[0])[1]
 
 
 def polish(catalogue: Catalogue, observation: Observation, hypothesis: Hypothesis, sigma: float) -> Fit:

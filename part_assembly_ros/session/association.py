@@ -175,10 +175,17 @@ class Association:
             and (track.vouched or not track.done or not mask.one_view)
         ]
 
-        def unlikelihood(track: Track) -> tuple[bool, bool, bool, bool, float]:
+        def unlikelihood(track: Track) -> tuple[bool, bool, bool, int, bool, float]:
             away = float(np.linalg.norm(inverse(track.belief.pose)[:3, 3] - mask.middle))
             built = track.done and not track.vouched
-            return track.belief.kind != kind, built, track.done, track.step.label != mask.label, away
+            return (
+                track.belief.kind != kind,
+                built,
+                track.done,
+                track.unchallenged,
+                track.step.label != mask.label,
+                away,
+            )
 
         return min(free, key=unlikelihood, default=None)
 
@@ -263,6 +270,5 @@ class Association:
             if track.vouched:
                 slot = track.slot(self.assembly)
                 belief = Belief.assumed(slot.catalogue, slot.kind, slot.model_from_world)
-                self.tracks[track.step.label] = replace(
-                    self.at_target(track, belief), seen=False, vouched=True, stamp=track.stamp
-                )
+                there = replace(self.at_target(track, belief), seen=False, vouched=True, stamp=track.stamp)
+                self.tracks[track.step.label] = replace(there, unchallenged=track.unchallenged + 1)

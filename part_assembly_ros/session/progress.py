@@ -123,7 +123,9 @@ class Progress:
         )
 
     def vouched_for(self, label: int) -> Progress:
-        tracks = self.tracks | {label: replace(self.tracks[label], done=True, vouched=True, displaced=True)}
+        tracks = self.tracks | {
+            label: replace(self.tracks[label], done=True, vouched=True, unchallenged=0, displaced=True)
+        }
         key_frames = {mask: one for mask, one in self.key_frames.items() if one.parts and label not in one.parts}
         return replace(self, tracks=tracks, key_frames=key_frames, still_frames=0).acknowledged()
 

@@ -53,6 +53,7 @@ class Track:
     seen: bool = True  # in the last cloud
     done: bool = False
     vouched: bool = False  # it is done by the robot's word alone
+    unchallenged: int = 0  # frames since then, none of which has shown it elsewhere
     displaced: bool = False  # it has moved since the plan was made
 
     @property
