@@ -19,16 +19,18 @@ SITES = 100  # from which the noise about a patch is read
 
 class Detail:
     def __init__(self, points: np.ndarray, least_noise: float) -> None:
-        """The points of one camera's view, in random order."""
+        """The points of one camera's view."""
         self.surface = Surface(points)
-        self.noise = max(
-            MAD_TO_SIGMA * float(np.median(np.abs(self._heights(np.arange(min(SITES, len(points))))))), least_noise
-        )
+        heights = self._heights(self.surface.sample_rows(SITES))
+        self.noise = max(MAD_TO_SIGMA * float(np.median(np.abs(heights))), least_noise)
+        self._known, self._shown = np.zeros((2, len(points)), bool)
 
     def shown_at(self, rows: np.ndarray) -> np.ndarray:
         """Which of these points stand out from a flat patch."""
-        heights = np.abs(self._heights(rows)) / self.noise
-        return (heights[:, 0] > STEP) & ((heights < 2).mean(1) > FLAT)
+        if len(new := rows[~self._known[rows]]):
+            heights = np.abs(self._heights(new)) / self.noise
+            self._known[new], self._shown[new] = True, (heights[:, 0] > STEP) & ((heights < 2).mean(1) > FLAT)
+        return self._shown[rows]
 
     def _heights(self, rows: np.ndarray) -> np.ndarray:
         """(N, K) of each point's neighbours, itself first, over the plane that most of them lie in."""

@@ -121,18 +121,12 @@ class Evidence:
 
     @cached_property
     def _detail(self) -> Detail:
-        return Detail(self._points[0][:, :3][::-1], self.model.form_error)
+        return Detail(self._points[0][:, :3], self.model.form_error)
 
     def detail_lead(self, model: Model, pose: np.ndarray) -> float:
         """What the finest features add to a rival's lead."""
-        points = self._points[0][::-1]
-        own, other = (
-            points[:, 3],
-            np.minimum(_residuals(model.distance_index, moved(pose, points[:, :3]), self.reach), points[:, 4]),
-        )
-        rows = np.flatnonzero(np.abs(own - other) > self.different)[:MOST_DETAIL]
-        rows = rows[self._detail.shown_at(rows)]
-        return float((other[rows] ** 2 - own[rows] ** 2).sum() / (2 * self.sigma**2 * BLUR))
+        rows, leads = _differing(self._points[0], model.distance_index, np.ascontiguousarray(pose), self.different)
+        return float(leads[self._detail.shown_at(rows)].sum() / (2 * self.sigma**2 * BLUR))
 
     def _free_space_costs(self, model: Model, poses: np.ndarray) -> np.ndarray:
         """(K, N) for each of the model's samples, by the rays that it stands for."""
@@ -169,6 +163,22 @@ def _residuals(model: DistanceIndex, points: np.ndarray, reach: float) -> np.nda
     for i in range(len(points)):
         found[i] = distance_to(model, points[i, 0], points[i, 1], points[i, 2], 0.0, 0.03 * reach, reach, stack)
     return found
+
+
+@kernel
+def _differing(points: np.ndarray, model: DistanceIndex, pose: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """The last rows at which a rival's residual differs by `least`, and by how much more its square is."""
+    rows, leads, count, stack = np.empty(MOST_DETAIL, np.int64), np.empty(MOST_DETAIL), 0, np.empty(DEEPEST, np.int64)
+    for i in range(len(points) - 1, -1, -1):
+        own, ceiling = points[i, 3], points[i, 4]
+        x, y, z = move_xyz(pose, points[i, 0], points[i, 1], points[i, 2])
+        other = distance_to(model, x, y, z, own - least, own + least, ceiling, stack)
+        if abs(other - own) > least:
+            rows[count], leads[count] = i, other * other - own * own
+            count += 1
+            if count == MOST_DETAIL:
+                break
+    return rows[:count], leads[:count]
 
 
 @kernel
