@@ -116,3 +116,15 @@ def test_a_piece_of_a_long_rail_does_not_pass_for_a_short_one(tmp_path):
     end = clouds[1][:, 0] > 0.0175
     plan = assembler.assemble({1: clouds[1][~end], 2: clouds[1][end]}, *rest)
     assert [part.name for part in plan.parts.values() if part.confidence >= 0.5] in ([], ["long"])
+
+
+def test_a_hidden_notch_is_doubted_even_from_where_its_pixels_would_be_too_coarse(tmp_path):
+    notch = rod(6, 8, 9.8).translate((30, 15, 0))
+    kit = meshes_of({"base": block(150, 120, 0, 8), "lid": block(100, 60, 8, 28) - notch})
+    assembler = Assembler(reference=write_mechanism(kit, tmp_path / "lid.glb"))
+    lying = kit["lid"].triangles - [0, 0, 0.008]
+    camera = DepthCamera.framing(np.array([[-0.5, -0.33, 0], [0.5, 0.33, 0]]), 10)
+    clouds, *rest = camera.capture([lying], np.random.default_rng(0))
+    assert len(clouds[1]) < 100 * 60 / 0.9**2  # the notch is less than two pixels deep
+    lid = assembler.assemble(clouds, *rest).parts[1]
+    assert lid.name == "lid" and lid.confidence < 0.5 and "the feature of 2 mm" in lid.reason

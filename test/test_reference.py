@@ -13,6 +13,7 @@ from part_assembly_ros.geometry.surface import Surface
 from part_assembly_ros.methods.reference.method import Reference
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.registration.global_search import Field
+from part_assembly_ros.registration.model import Model
 from part_assembly_ros.settings import Settings
 from part_assembly_ros.synthetic.kits import Kit, generated_kit, observe, scan, view
 
@@ -257,6 +258,12 @@ def test_scraps_are_not_placed_and_break_nothing(tmp_path, name):
     assembler = Assembler(reference=tmp_path / name)
     assembler.method.warm_up()
     assert max(one.confidence for one in assembler.propose(Scene.of(dict(enumerate(scraps)))).estimates) < 0.5
+
+
+def test_a_sheet_without_thickness_is_seen_from_both_sides():
+    sheet = np.array([[[0, 0, 0], [0.3, 0, 0], [0, 0.2, 0]], [[0.3, 0.2, 0], [0, 0.2, 0], [0.3, 0, 0]]])
+    normals = Model(sheet).outside.normals
+    assert np.mean(normals @ normals[0] > 0) == pytest.approx(0.5, abs=0.05)
 
 
 def test_debris_far_from_a_cad_part_is_left_out_of_its_distance_table():

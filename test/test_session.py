@@ -239,6 +239,22 @@ def test_the_robot_vouches_for_a_part_that_is_not_seen_and_a_dropped_one_is_pick
     assert built(after) == [TOP] and cell.bench.right(motions_of(after)) == 5
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_of_like_parts_that_were_vouched_for_and_never_seen_the_last_is_the_dropped_one(cell, side):
+    cell.see()
+    first = cell.carry_out(1).next_part
+    cell.session.step_done()
+    cell.bench.move(first.label, first.motion)
+    cell.session.step_done()
+    second = cell.see(cell.without(first.label)).next_part
+    cell.session.step_done()
+    cell.see(cell.without(first.label, second.label))
+    dropped = cell.bench.clouds()[second.label]
+    beside_first = first.target[:3, 3] + side * (first.target - second.target)[:3, 3] * 3
+    clouds = cell.without(first.label, second.label) | {99: dropped - dropped.mean(0) + beside_first}
+    assert built(cell.see(clouds)) == [TOP, first.label]
+
+
 def test_a_new_reference_makes_a_new_plan_and_another_setting_does_not(cell, assembler, tmp_path):
     cell.see()
     before = cell.carry_out(2)

@@ -44,6 +44,11 @@ def distances(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
     return np.sqrt(offsets(mesh, points.reshape(-1, 3), reach) ** 2 @ np.ones(3)).reshape(points.shape[:-1])
 
 
+def closeness(mesh: Mesh, points: np.ndarray, margin: float) -> np.ndarray:
+    """For each of the (..., 3) points: 1 on the surface, falling to 0 at the margin."""
+    return (1 - distances(mesh, points, 2 * margin) / margin).clip(min=0)
+
+
 def offsets(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
     """(N, 3) from the surface to each point; along one axis and `reach` long, if that is not within `reach`."""
     return _offsets(mesh, np.ascontiguousarray(points), float(reach))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ from .views import Rays, View, kind_of_view
 from .work_surface import WorkSurface, lowest_level, plane_under
 
 NOISE_CELL = 20  # pixels: more than a stereo camera's matching window
+THINNEST = 3e-7  # metres, in the mean square: points that are nearer to a line show no surface
 DENSEST = 200_000  # points a part; more add nothing but time
 
 
@@ -30,6 +31,14 @@ class Setup(TypedDict, total=False):
     site: np.ndarray | None
     z_is_up: bool
     arm_base: ArrayLike
+
+
+class Sensor(NamedTuple):
+    """The facts of a scene that its next frame shares."""
+
+    noise: float
+    view: View
+    noise_area: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,16 +128,20 @@ class Scene:
 
     def usable(self) -> list[int]:
         """The parts that have a shape to speak of."""
-        return [i for i, part in enumerate(self.parts) if len(part) >= FEWEST_POINTS and part.box.size[1] > 1e-6]
+        return [i for i, part in enumerate(self.parts) if len(part) >= FEWEST_POINTS and not is_line(part.points)]
 
     def with_parts(self, labels: tuple[int, ...], parts: tuple[Surface, ...]) -> Scene:
         """The same surroundings and sensor, with parts of which all is known."""
         scene = replace(self, labels=labels, parts=parts, _completed={part: part for part in parts})
-        return scene.with_sensor(self.noise, self.view)
+        return scene.with_sensor(self.sensor)
 
-    def with_sensor(self, noise: float, view: View) -> Scene:
+    @property
+    def sensor(self) -> Sensor:
+        return Sensor(self.noise, self.view, self.noise_area if self.view is View.CAMERA else 0.0)
+
+    def with_sensor(self, sensor: Sensor) -> Scene:
         """For a cloud of a sensor that an earlier one has shown."""
-        self.__dict__.update(noise=noise, view=view)
+        self.__dict__.update(sensor._asdict())
         return self
 
     def only(self, indices: list[int]) -> Scene:
@@ -136,3 +149,7 @@ class Scene:
             return self
         labels, parts = tuple(self.labels[i] for i in indices), tuple(self.parts[i] for i in indices)
         return replace(self, labels=labels, parts=parts)
+
+
+def is_line(points: np.ndarray) -> bool:
+    return bool(np.linalg.svd(points - points[0], compute_uv=False)[1] < THINNEST * np.sqrt(len(points)))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.mesh import Mesh, distances, mesh_of, triangles_of
+from ..geometry.mesh import Mesh, mesh_of, triangles_of
 from ..geometry.rigid import moved
 from ..geometry.surface import Surface
 from ..geometry.triangles import sample_triangles
@@ -38,10 +38,6 @@ class Compound:
 
     def margin(self, observation: Observation) -> float:
         return max(self.tolerance, 1.5 * UNSEEN_NOISE * observation.noise)
-
-    def explains(self, points: np.ndarray, compound_from_observed: np.ndarray, margin: float) -> np.ndarray:
-        """(K, N) for (K, 4, 4) poses: 1 for a point on the surface, falling to 0 at the margin."""
-        return 1 - (distances(self.mesh, moved(compound_from_observed, points), margin) / margin) ** 2
 
     def locate(self, observation: Observation, seed: int = 0) -> np.ndarray:
         """(K, 4, 4) compound from observed, for a mask of some of the parts: the poses that explain it best."""

@@ -166,7 +166,9 @@ def _residuals(model: DistanceIndex, points: np.ndarray, reach: float) -> np.nda
 
 
 @kernel
-def _differing(points: np.ndarray, model: DistanceIndex, pose: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+def _differing(
+    points: np.ndarray, model: DistanceIndex, pose: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The last rows at which a rival's residual differs by `least`, and by how much more its square is."""
     rows, leads, count, stack = np.empty(MOST_DETAIL, np.int64), np.empty(MOST_DETAIL), 0, np.empty(DEEPEST, np.int64)
     for i in range(len(points) - 1, -1, -1):

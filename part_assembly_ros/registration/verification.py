@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ..geometry.mesh import distances
 from .absence import missing_shares, visibility
 from .evidence import depth_margin
 from .free_space import render
@@ -56,12 +55,9 @@ class Fit:
         return float(expit(SHARPNESS * (1 - self.misfit)) * enough)
 
 
-def on_surface(model: Model, points: np.ndarray, sigma: float) -> np.ndarray:
-    """Which of the points, in the model's frame, it explains."""
-    margin = max(OUTLIER * sigma, depth_margin(model, sigma))
-    near = (np.abs(points) < model.sides / 2 + margin).all(1)
-    near[near] = distances(model.mesh, points[near], 1.01 * margin) < margin
-    return near
+def outlier_margin(model: Model, sigma: float) -> float:
+    """Beyond which a point is not of the model."""
+    return max(OUTLIER * sigma, depth_margin(model, sigma))
 
 
 def verify(
@@ -74,11 +70,11 @@ def verify(
     samples: int,
 ) -> list[Fit]:
     """For (K, 4, 4) poses, with the (K, N) residuals of the observation's first points, on so many of the samples."""
-    count, camera, margin = residuals.shape[1], observation.camera, depth_margin(model, sigma)
+    count, camera = residuals.shape[1], observation.camera
     beyond = model.resolution + 3 * sigma  # a sensor rounds edges off, and a part within the tolerance is right
     nearest = np.minimum(residuals, observation.table_distances(observation.points[:count]))
     costs = (np.minimum(nearest / sigma, OUTLIER) ** 2).mean(1) / 2
-    off = nearest > max(OUTLIER * sigma, margin)
+    off = nearest > outlier_margin(model, sigma)
     unexplained = (off & ~observation.sparse[:count]).mean(1) if off.any() else np.zeros(len(poses))
 
     agreeing, against, facing = (

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.mesh import closeness
 from ..geometry.neighbours import nearest
-from ..geometry.rigid import inverse
+from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from ..preparation.scene import Scene
 from ..preparation.views import View
@@ -18,6 +19,7 @@ from .progress import Progress
 from .track import Slot
 
 ANCHORS, MOST_PLACEMENTS = 3, 96  # parts from which the assembly's pose is derived, and poses tried for each
+JOINED = 0.7  # share of a mask's points that lie on the assembly
 TOUCHING = 3.0  # tolerances, beyond the points' spacing
 POINTS, FEWEST = 400, 12.0  # that are tried of each mask; and that the other parts have to explain
 
@@ -31,11 +33,11 @@ def half_built(now: Progress, scene: Scene, stamp: int, seed: int) -> Progress |
         near = [other for other in masks if other is mask or touch(mask, other, TOUCHING * assembly.whole.tolerance)]
         if (world_from_assembly := placement(assembly, mask, belief, near)) is None:
             continue
-        margin = assembly.whole.margin(mask.observation)
+        mesh, margin = assembly.whole.mesh, assembly.whole.margin(mask.observation)
         joined = [
             other
             for other in masks
-            if (assembly.whole.explains(other.sample[:POINTS], inverse(world_from_assembly), margin) > 0).mean() > 0.7
+            if np.mean(closeness(mesh, moved(inverse(world_from_assembly), other.sample[:POINTS]), margin) > 0) > JOINED
         ]
         loose = {label: one for label, one in now.tracks.items() if label not in {mask.label for mask in joined}}
         steps = {label: replace(one, step=replace(one.step, placed=False)) for label, one in loose.items()}
@@ -95,7 +97,7 @@ def placement(assembly: Assembly, mask: Mask, belief: Belief, near: list[Mask]) 
         symmetries = assembly.catalogue.models[hypothesis.kind].symmetries
         slots = assembly.assembly_from_model[assembly.kinds == hypothesis.kind]
         poses = (slots[:, None] @ symmetries @ hypothesis.model_from_observed).reshape(-1, 4, 4)[:MOST_PLACEMENTS]
-        scores = assembly.whole.explains(points, poses, margin).sum(1)
+        scores = closeness(assembly.whole.mesh, moved(poses, points), margin).sum(1)
         found.append((scores.max(), poses[scores.argmax()]))
     found.sort(key=lambda option: -option[0])
     # An anchor that is in doubt fixes the assembly only if the other parts decide for one of its poses.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..clouds import FEWEST_POINTS
-from ..geometry.mesh import distances
+from ..geometry.mesh import closeness
 from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from ..preparation.cleaning import RAISED
@@ -37,12 +37,10 @@ class Mask:
     def closeness(self, slot: Slot, points: np.ndarray | None = None, margins: float = 1.5) -> np.ndarray:
         """For each point of the sample: 1 on the surface of the part there, falling to 0 well beyond its tolerance."""
         points, model = self.sample if points is None else points, slot.model
-        margin, found = margins * max(model.resolution, UNSEEN_NOISE * self.scene.noise), np.zeros(len(points))
-        if np.linalg.norm(inverse(slot.model_from_world)[:3, 3] - self.middle) < self.radius + model.size / 2 + margin:
-            local = moved(slot.model_from_world, points)
-            near = (np.abs(local) < model.sides / 2 + margin).all(1)
-            found[near] = 1 - distances(model.mesh, local[near], margin) / margin
-        return found
+        margin = margins * max(model.resolution, UNSEEN_NOISE * self.scene.noise)
+        if np.linalg.norm(inverse(slot.model_from_world)[:3, 3] - self.middle) > self.radius + model.size / 2 + margin:
+            return np.zeros(len(points))
+        return closeness(model.mesh, moved(slot.model_from_world, points), margin)
 
     def lies_on(self, slots: Sequence[Slot], share: float = FITS) -> list[Slot]:
         """Those that explain nearly all of it, the closest first."""

@@ -76,7 +76,7 @@ class Session:
             else:
                 known = {label: key_frame.cleaned for label, key_frame in unchanged.items()}
                 scene = Scene.of(masks, background, viewpoint, **setup, known=known)
-                scene = scene.with_sensor(*next(iter(unchanged.values())).sensor) if unchanged else scene
+                scene = scene.with_sensor(next(iter(unchanged.values())).sensor) if unchanged else scene
                 self._update(before, before.after(scene, stamp, unchanged, assembler.settings.seed), scene, stamp)
         self.newest, self.remark = max(self.newest, stamp), ""
         return self.plan

@@ -9,7 +9,7 @@ from ..geometry.jit import kernel
 from ..geometry.rigid import move_xyz, moved
 from ..geometry.surface import Surface
 from ..preparation.depth_image import SAMPLED, DepthImage, project
-from ..preparation.scene import Scene
+from ..preparation.scene import Scene, Sensor
 from ..preparation.views import View
 
 MOST_POINTS = 20_000  # of a mask, that are compared
@@ -30,7 +30,7 @@ class KeyFrame:
     parts: frozenset[int]
     points: np.ndarray
     cleaned: Surface
-    sensor: tuple[float, View]  # the scene's noise, and its kind of view
+    sensor: Sensor
     viewpoint: np.ndarray
     image: DepthImage | None  # around the mask, if a camera took it
     has_background: bool
@@ -38,7 +38,7 @@ class KeyFrame:
 
     @classmethod
     def of(cls, scene: Scene, row: int, parts: frozenset[int]) -> "KeyFrame":
-        mask, sensor, has_background = scene.masks[row], (scene.noise, scene.view), len(scene.background) >= SAMPLED
+        mask, sensor, has_background = scene.masks[row], scene.sensor, len(scene.background) >= SAMPLED
         noise = max(scene.noise, scene.table.noise if scene.table else 0.0, LEAST_NOISE)
         image = cropped(scene.depth_image, thinned(mask.points)) if scene.view is View.CAMERA else None
         return cls(parts, mask.points.copy(), scene.parts[row], sensor, scene.viewpoint, image, has_background, noise)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ....geometry.mesh import closeness
 from ....geometry.rigid import inverse, moved
 from ....registration.recognition import Recognition
-from ....registration.verification import on_surface
+from ....registration.verification import outlier_margin
 
 PIECE = 0.85  # share of a mask's points on another's part, from which it is a piece of that
 POINTS = 200
@@ -22,11 +23,13 @@ def pieces_of_others(recognitions: list[Recognition]) -> dict[int, int]:
         found, camera = recognitions[whole], recognitions[whole].observation.camera
         if whole in pieces or not (found.is_supported and found.evidence and camera):
             continue
-        model, pose, sigma = found.evidence.model, found.evidence.pose, found.evidence.sigma
+        model, pose = found.evidence.model, found.evidence.pose
+        margin = outlier_margin(model, found.evidence.sigma)
         near = np.linalg.norm(middles - inverse(pose)[:3, 3], axis=1) < model.size / 2
         # Without a background, nothing shows that the part from a small mask does not reach into empty space.
         for piece in np.flatnonzero(near & (np.less(counts, counts[whole]) | camera.sees_around)).tolist():
             points = moved(pose, recognitions[piece].observation.points[:POINTS])
-            if piece not in (whole, *pieces, *pieces.values()) and on_surface(model, points, sigma).mean() > PIECE:
+            is_taken = piece in (whole, *pieces, *pieces.values())
+            if not is_taken and np.mean(closeness(model.mesh, points, margin) > 0) > PIECE:
                 pieces[piece] = whole
     return pieces
