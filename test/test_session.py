@@ -250,8 +250,8 @@ def test_of_like_parts_that_were_vouched_for_and_never_seen_the_last_is_the_drop
     cell.session.step_done()
     cell.see(cell.without(first.label, second.label))
     dropped = cell.bench.clouds()[second.label]
-    beside_first = first.target[:3, 3] + side * (first.target - second.target)[:3, 3] * 3
-    clouds = cell.without(first.label, second.label) | {99: dropped - dropped.mean(0) + beside_first}
+    near, far = (part.box.moved(part.target).centre for part in (first, second)[::side])
+    clouds = cell.without(first.label, second.label) | {99: dropped - dropped.mean(0) + 2 * near - far}
     assert built(cell.see(clouds)) == [TOP, first.label]
 
 
