@@ -20,6 +20,7 @@ from part_assembly_ros.methods.zero_shot.loop import Denoised, Loop, PartPoints,
 from part_assembly_ros.methods.zero_shot.method import ZeroShot
 from part_assembly_ros.methods.zero_shot.observed import fused, least_moved
 from part_assembly_ros.methods.zero_shot.prior import FREE_POINTS, Regions, ShapePrior
+from part_assembly_ros.methods.zero_shot.symmetry import symmetry_of
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.synthetic.cuboids import cuboids
 from part_assembly_ros.synthetic.cuts import cut
@@ -42,6 +43,11 @@ def whole_chair(rng):
 
 def chair_clouds(rng):
     return [surface_points([member], 1000, rng) for member in plain_chair()]
+
+
+def chair_kit():
+    parts = list(map(Surface, chair_clouds(np.random.default_rng(0))))
+    return (kit := BoxedParts.of(parts)), PartPoints.of(parts, kit)
 
 
 @pytest.mark.parametrize(("category", "heading", "size"), [("chair", 0.0, 1), ("chair", 2.3, 0.1), ("table", 4.0, 3)])
@@ -97,14 +103,36 @@ def test_a_nearly_right_assembly_is_made_no_worse_even_by_the_wrong_prior(catego
 
     still = SimpleNamespace(motion=np.eye(4), placed=True, confidence=0.0)
     before = error(lambda clouds: SimpleNamespace(parts=dict.fromkeys(clouds, still)))
-    assert error(Assembler(**OBSERVED | {"category": category}).assemble) < 1.15 * before
+    assert error(Assembler(**OBSERVED | {"category": category}).assemble) < before
 
 
 @pytest.mark.parametrize(("part", "shift"), [(2, (-0.3, 0, 0)), (1, (0, 0.25, 0.1))])
 def test_one_stray_part_of_a_right_assembly_is_brought_back(part, shift):
-    kit = BoxedParts.of(list(map(Surface, chair_clouds(np.random.default_rng(0)))))
+    kit, cloud = chair_kit()
     seen = BoxPoses(kit.centres + np.outer(np.arange(6) == part, shift) / kit.unit, kit.axes)
-    assert fused(BoxPoses(kit.centres, kit.axes), seen, kit, True).centres == pytest.approx(kit.centres)
+    assert fused(BoxPoses(kit.centres, kit.axes), seen, cloud, True).layout.centres == pytest.approx(kit.centres)
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_restoring_the_symmetry_halves_the_variance_of_the_poses(upright):
+    (kit, cloud), rng, errors = chair_kit(), np.random.default_rng(0), []
+    truth = BoxPoses(kit.centres, kit.axes)
+    for _ in range(20):
+        twists = Rotation.from_rotvec(rng.normal(0, 0.17, (6, 3))).as_matrix()
+        seen = BoxPoses(kit.centres + rng.normal(0, 0.02 / kit.unit, (6, 3)), twists @ kit.axes)
+        both = seen, symmetry_of(seen, cloud, upright).restored
+        errors.append([((poses.codes(kit.sizes) - truth.codes(kit.sizes)) ** 2).sum() for poses in both])
+    before, after = np.mean(errors, 0)
+    assert after < 0.8 * before  # not quite a half, since the mirror plane is estimated too
+
+
+def test_a_part_with_no_mirror_image_is_left_where_it_is():
+    rng = np.random.default_rng(0)
+    arm = surface_points([bar((0.21, -0.2, 0.65), (0.21, 0.2, 0.65), (0.045, 0.045))], 1000, rng)
+    parts = list(map(Surface, [*chair_clouds(rng), arm]))
+    kit = BoxedParts.of(parts)
+    restored = symmetry_of(BoxPoses(kit.centres, kit.axes), PartPoints.of(parts, kit), True).restored
+    assert restored.centres == pytest.approx(kit.centres) and restored.axes == pytest.approx(kit.axes)
 
 
 def test_like_parts_swap_so_that_each_moves_least():

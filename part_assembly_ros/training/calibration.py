@@ -46,8 +46,11 @@ def calibrate(
         right = np.zeros(len(clouds), bool)
         if not jumbled:
             right = score_parts(list(map(Surface, clouds)), motions @ starts, ~right, unique).strict
-        cues.append(found)
-        rights.append(right & (right.sum() > 1))  # a part that is right by itself says nothing
+        # One part is right merely because the answer was laid over the truth by it. Alone it says nothing, and among
+        # others it would flatter them.
+        counted = np.arange(len(right)) != (rng.choice(np.flatnonzero(right)) if right.sum() > 1 else -1)
+        cues.append(found[counted])
+        rights.append(right[counted] & (right.sum() > 1))
     if cues:
         confidence = confidence.fit(np.vstack(cues), np.concatenate(rights), RESTRAINT)
         print(*reliability(confidence.chances(np.vstack(cues)), np.concatenate(rights)), sep="\n")

@@ -27,7 +27,7 @@ from ...preparation.scene import Scene
 from ...settings import Settings
 from ..protocol import PoseEstimate, Proposal
 from . import latent_prior
-from .confidence import agreement_cues, cues_of
+from .confidence import cues_of, prior_cues
 from .latent_prior import LatentPrior
 from .loop import Loop, PartPoints
 from .observed import fused, least_moved
@@ -94,7 +94,9 @@ class ZeroShot:
         deviations = loop.denoised(poses[None]).deviations[0]
         if answer.rough is not None:
             answer = replace(answer, rough=loop.laid_over(answer.rough[None], poses[None])[0])
-        return fused(poses, answer.rough, kit, self.upright), cues_of(answer, kit, deviations, settings.warm_start)
+        result = fused(poses, answer.rough, loop.cloud, self.upright)
+        cues = cues_of(answer, kit, result), prior_cues(answer, kit, deviations, settings.warm_start)
+        return result.layout, np.hstack(cues)
 
     def run(self, loop: Loop, starts: BoxPoses, rounds: int, noise: float) -> tuple[BoxPoses, BoxPoses]:
         """The assembly on which the loop's hypotheses agree, like parts swapped as need be, and those hypotheses."""
@@ -107,7 +109,9 @@ class ZeroShot:
     def polish(self, parts: list[Surface], kit: BoxedParts, rough: BoxPoses | None) -> tuple[BoxPoses, np.ndarray]:
         answer, cloud = self.draw_initial_poses(kit, rough), PartPoints.of(parts, kit, latent_prior.POINTS)
         layout = self.prior.polish(answer.layout, cloud, self.settings.seed) if self.settings.rounds else answer.layout
-        return fused(layout, answer.rough, kit, self.upright), agreement_cues(answer, kit)
+        result = fused(layout, answer.rough, cloud, self.upright)
+        # A file that version 0.1 calibrated knows only the first of the cues.
+        return result.layout, cues_of(answer, kit, result)[:, : self.confidence.tensors["direct.weight"].shape[1]]
 
     def draw_initial_poses(self, kit: BoxedParts, rough: BoxPoses | None) -> Answer:
         boxes = BoxedParts.of_boxes(kit.centres, kit.axes, kit.sizes)

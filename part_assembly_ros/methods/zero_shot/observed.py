@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
 
 from ...geometry.rigid import CUBE_ROTATIONS
-from ...learning.pose_model.assembly import ANGLES, HEADINGS
 from ...learning.pose_model.consensus import FAR, BoxPoses, radius_of, squared_distances
-from ...learning.pose_model.kit import BoxedParts, box_areas
-from .loop import between
+from ...learning.pose_model.kit import BoxedParts
+from .loop import PartPoints, between
+from .symmetry import symmetry_of
 
 SAME_SIDE = 0.08  # relative difference within which two sides of a box may swap
-# Radii of asymmetry, for upright kinds and for others. Beyond them the observed poses have nothing to add.
-NEARLY_RIGHT = {True: 0.16, False: 0.19}
-LEAST_ERROR = 0.09  # radii: of an answer
+SHORTEST, USUAL = 0.02, 0.135  # radii: a length that is mere sampling noise, and a usual one
+USUAL_PARTS = 6
+FAINT, DECISIVE = 0.2, 0.93  # weights of the observed poses beyond which they, or the answer, are left out
 LOPSIDED, LOOSE = 0.4, 0.2  # radii from any part's mirror image, or from any other part: this one is misplaced
 NODES = np.stack(np.meshgrid(*[np.linspace(-0.5, 0.5, 5)] * 3), -1).reshape(-1, 3)  # of a unit box
-NEGLIGIBLE = 0.7  # the weight of what was seen from which a correction is not worth a move
 ASSEMBLED_ANGLE, ASSEMBLED_SHIFT = np.radians(7), 0.08  # radians and radii: median corrections that are mere error
 
 
@@ -36,32 +39,50 @@ def nearest_equivalent(axes: np.ndarray, seen: np.ndarray, sizes: np.ndarray) ->
     return axes @ CUBE_ROTATIONS[np.where(allowed, closeness, -np.inf).argmax(-1)]
 
 
-def asymmetry(seen: BoxPoses, sizes: np.ndarray, upright: bool) -> np.ndarray:
-    """(N,) from each part to the nearest mirror image of one, about the best plane. No network's error enters it."""
-    normals, areas = (HEADINGS[: len(HEADINGS) // 2] if upright else ANGLES)[:, 0], box_areas(sizes) ** 0.5
-    mirrors = np.eye(3) - 2 * normals[:, :, None] * normals[:, None]
-    centred = BoxPoses(seen.centres - np.average(seen.centres, 0, areas), seen.axes)
-    misses = np.sqrt(squared_distances(centred.codes(sizes), centred.rotated(mirrors).codes(sizes)).min(-1))
-    return misses[(misses @ areas).argmin()]
+@dataclass(frozen=True, eq=False)
+class Fused:
+    layout: BoxPoses
+    trust: np.ndarray  # (N,) the weight of the observed poses in it
+    misses: np.ndarray  # (N,) radii from each observed part to the mirror image of one
 
 
-def fused(layout: BoxPoses, seen: BoxPoses | None, kit: BoxedParts, upright: bool) -> BoxPoses:
-    """A nearly right assembly and the answer, each weighted by the other's variance.
+def fused(layout: BoxPoses, seen: BoxPoses | None, cloud: PartPoints, upright: bool) -> Fused:
+    """The networks' answer, averaged with the observed assembly as far as that is nearly right.
 
-    Its asymmetry measures how far off the assembly is. What that leaves unexplained of the corrections is the answer's
-    error, so a shape that is strange to the networks stays as it is.
+    Its asymmetry, gaps and tilt measure how far off it is. Corrections that these leave unexplained are the answer's
+    error, so a shape that is strange to the networks only has its symmetry restored.
     """
+    sizes, nothing = cloud.sizes, np.zeros(len(cloud.sizes))
     if seen is None:
-        return layout
-    if is_assembled(seen, layout, radius := radius_of(seen.centres, kit.sizes)):
-        return seen
-    lopsided = asymmetry(seen, kit.sizes, upright) / radius
-    if (noise := lopsided.mean()) > NEARLY_RIGHT[upright]:
-        return layout
-    corrections = np.linalg.norm(seen.codes(kit.sizes) - layout.codes(kit.sizes), axis=1) / radius
-    variance = np.maximum(LEAST_ERROR**2, np.maximum(corrections, np.median(corrections)) ** 2 - noise**2)
-    trust = variance / (variance + noise**2) * (lopsided < LOPSIDED) * (gaps(seen, kit.sizes) < LOOSE * radius)
-    return between(layout, seen, np.where(trust > NEGLIGIBLE, 1, trust)[:, None])
+        return Fused(layout, nothing, nothing)
+    symmetry, radius = symmetry_of(seen, cloud, upright), radius_of(seen.centres, sizes)
+    misses, apart = symmetry.misses / radius, gaps(seen, sizes) / radius
+    if is_assembled(seen, layout, radius):
+        return Fused(seen, nothing + 1, misses)
+    corrections = np.linalg.norm(symmetry.restored.codes(sizes) - layout.codes(sizes), axis=1) / radius
+    tilt = np.arccos(np.abs(seen.axes[:, 2]).max(1).clip(0, 1)).mean() if upright else None
+    weights = expit(log_odds_of_observed(misses, apart, corrections, tilt))
+    trust = np.where((weights < FAINT) | (weights > DECISIVE), weights.round(), weights)
+    trust *= (misses < LOPSIDED) & (apart < LOOSE)
+    return Fused(between(layout, symmetry.restored, trust[:, None]), trust, misses)
+
+
+def log_odds_of_observed(
+    misses: np.ndarray, apart: np.ndarray, corrections: np.ndarray, tilt: float | None
+) -> np.ndarray:
+    """(N,) against the answer, from lengths in radii, and the radians by which an upright kind's boxes lean.
+
+    The slopes were fitted on disturbed chairs, tables and airplanes, with right priors and with wrong ones. With no
+    tilt to go by, it leans towards leaving the assembly alone.
+    """
+    disturbance = 6.3 * log_length(misses.mean()) + 2.7 * log_length(apart.mean())
+    disturbance += 3.2 if tilt is None else 4.4 + 2.6 * log_length(tilt / 2)
+    disagreement = 4.0 * log_length(np.median(corrections)) + 0.9 * log_length(corrections)
+    return disagreement - disturbance + 1.8 * np.log(len(misses) / USUAL_PARTS)
+
+
+def log_length(radii: ArrayLike) -> np.ndarray:
+    return np.log(np.add(radii, SHORTEST) / USUAL)
 
 
 def gaps(seen: BoxPoses, sizes: np.ndarray) -> np.ndarray:
