@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import trimesh
 from objects import Camera, block, scan, table_meshes
 from scipy import ndimage
 
@@ -7,6 +8,7 @@ from part_assembly_ros import Assembler, InputError
 from part_assembly_ros.clouds import MOST_PARTS
 from part_assembly_ros.geometry.rigid import inverse, moved
 from part_assembly_ros.preparation.scene import Scene
+from part_assembly_ros.synthetic.sensor import DepthCamera, Flaws
 
 CAMERA = Camera.looking_at((0, 0, 0), 1.0, 35)
 
@@ -92,3 +94,12 @@ def test_a_part_with_too_few_points_is_reported_and_the_rest_assembled():
 def test_bad_clouds_are_refused_with_the_cause(clouds, words):
     with pytest.raises(InputError, match=words):
         Scene.of(clouds)
+
+
+@pytest.mark.parametrize("reach", [2.0, 3.5])
+def test_the_table_shows_how_many_pixels_share_an_error(reach):
+    camera = DepthCamera.framing(np.array([[-0.2, -0.1, 0], [0.2, 0.1, 0]]))
+    lying = trimesh.creation.box(bounds=[[0, 0, 0], [0.05, 0.04, 0.02]]).triangles
+    scene = Scene.of(*camera.capture([lying], np.random.default_rng(0), Flaws(correlation=reach)))
+    # Half of the variance is white noise under a Gaussian filter, whose autocorrelation sums to 4 pi sigma^2.
+    assert scene.noise_pixels == pytest.approx(2 * np.pi * reach**2, rel=0.3)

@@ -13,6 +13,7 @@ from ..geometry.surface import Surface
 POINTS, SITES, NEIGHBOURS = 3000, 60, 16
 PARTS = 5  # the broadest
 FEWEST_PAIRS = 30
+BORDER_LOSS = 3.0  # makes Gaussian waves come out at their area
 MAD_TO_SIGMA = 1.4826
 
 
@@ -42,7 +43,9 @@ def correlation_area(points: np.ndarray, cell: float) -> float:
     if len(pairs) < FEWEST_PAIRS or not variance:
         return 0.0
     between = (MAD_TO_SIGMA * np.median(np.abs(means[pairs + 1] - means[pairs]))) ** 2 / 2
-    return float(max(between / variance - np.mean(1 / counts[pairs]), 0.0) * cell**2)
+    shared = max(between / variance - np.mean(1 / counts[pairs]), 0.0)
+    # Errors that reach over a cell's border are lost to its mean, and to the difference from its neighbour.
+    return float(shared * (1 + BORDER_LOSS * np.sqrt(shared)) * cell**2)
 
 
 def _least_squares_residual(points: np.ndarray, rows: np.ndarray) -> float:

@@ -15,7 +15,7 @@ from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from .cleaning import cleaned
 from .completion import completed
-from .depth_image import DepthImage, depth_image
+from .depth_image import PIXEL, DepthImage, depth_image
 from .noise import correlation_area, noise_sigma
 from .views import Rays, View, kind_of_view
 from .work_surface import WorkSurface, lowest_level, plane_under
@@ -38,7 +38,7 @@ class Sensor(NamedTuple):
 
     noise: float
     view: View
-    noise_area: float
+    noise_pixels: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,14 +105,15 @@ class Scene:
         return depth_image(self.masks, self.background, self.viewpoint)
 
     @cached_property
-    def noise_area(self) -> float:
-        """Over which a camera's errors are shared, as the table shows it; 0 where none does."""
+    def noise_pixels(self) -> float:
+        """How many of a camera's pixels share an error, as the table shows it; 0 where none does."""
         if self.table is None:
             return 0.0
         local = moved(inverse(self.table.pose), self.background)
         distance = np.linalg.norm(self.table.pose[:3, 3] - self.viewpoint)
         on_table = local[np.abs(local[:, 2]) < self.table.thickness]
-        return correlation_area(on_table, NOISE_CELL * distance / self.depth_image.focal) if len(on_table) else 0.0
+        pixel = distance / self.depth_image.focal
+        return correlation_area(on_table, NOISE_CELL * pixel) * (PIXEL / pixel) ** 2 if len(on_table) else 0.0
 
     @cached_property
     def rays(self) -> Rays:
@@ -137,7 +138,7 @@ class Scene:
 
     @property
     def sensor(self) -> Sensor:
-        return Sensor(self.noise, self.view, self.noise_area if self.view is View.CAMERA else 0.0)
+        return Sensor(self.noise, self.view, self.noise_pixels if self.view is View.CAMERA else 0.0)
 
     def with_sensor(self, sensor: Sensor) -> Scene:
         """For a cloud of a sensor that an earlier one has shown."""

@@ -60,7 +60,7 @@ class Evidence:
             self.correlation = max(self.correlation, PATCH * max(1.0, (model.spacing / observation.spacing) ** 2))
         self.weight = 1 / (2 * self.sigma**2 * self.correlation)
         # A fit takes up much of the error of a small part, which then shows only in the rest of the image.
-        sensors = 1 + observation.share * observation.noise_area / observation.spacing**2
+        sensors = 1 + observation.share * observation.noise_pixels
         self.pose_correlation = max(self.correlation, min(sensors, len(observation.dense) / FEWEST_PATCHES))
         self.margin = depth_margin(model, self.sigma)
         faintest = float(np.clip(0.6 * self.sigma, *np.multiply(DIFFERENT, model.tolerance)))

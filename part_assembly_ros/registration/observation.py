@@ -40,7 +40,7 @@ class Observation:
     normals: np.ndarray  # of small planes about the first points, of either sign
     dense: np.ndarray  # (N, 3) all the points, up to MOST_DENSE
     noise: float = 0.0  # the sensor's standard deviation
-    noise_area: float = 0.0  # over which its errors are shared
+    noise_pixels: float = 0.0  # that share an error
     share: float = 1.0  # of the mask's points, that `dense` holds
     camera: Camera | None = None  # None for a scan from all sides
     table: WorkSurface | None = None
@@ -90,8 +90,8 @@ def observe(scene: Scene, part: Surface, one_view: bool) -> Observation:
         kept = ~at_depth_edge(camera.image, part.points, STEEPEST, 4 * scene.noise)
         part = Surface(part.points[kept]) if kept.sum() >= max(FEWEST_POINTS, len(part) / 4) else part
     noise = max(scene.noise, scene.table.noise if scene.table else 0.0)
-    area = scene.noise_area if camera else 0.0
-    return replace(observe_part(part), noise=noise, noise_area=area, camera=camera, table=scene.table)
+    pixels = scene.noise_pixels if camera else 0.0
+    return replace(observe_part(part), noise=noise, noise_pixels=pixels, camera=camera, table=scene.table)
 
 
 def camera_of(scene: Scene, part: Surface | None = None) -> Camera:

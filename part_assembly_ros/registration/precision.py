@@ -23,6 +23,7 @@ LEAST_GAP = 0.4  # tolerances: a direction in which the surface moves less than 
 STEP, STEPS = 0.3, 12  # tolerances that the surface moves, and how many of them to either side
 WITHIN = 0.95  # tolerances
 BIAS = 0.1  # standard deviations of the residuals: the error that correlated noise leaves in any number of points
+OUTLINE, HELD = 0.2, 0.3  # pixels by which blur and a loose mask shift an outline; a stiffness that needs none
 ANY_ANGLE = 0.2  # radians: a rotation that is left so open is a symmetry's
 DRAWS = np.random.default_rng(0).normal(size=(200, 6))
 POINTS, SAMPLES = 700, 300  # of the observation, and of the model
@@ -60,6 +61,10 @@ def precision_of(evidence: Evidence) -> Precision:
             shift, chance = shift + mean * step, chance * within
             profiled = variance * step @ metric @ step + bias * evidence.sigma**2
             variances[k] = min(variances[k], profiled) if stiffness[k] > FREE else profiled
+
+    if seen.camera:  # what only the outline holds is as far off as the outline is
+        pixel = np.linalg.norm(seen.camera.position - seen.points[0]) / seen.camera.image.focal
+        variances += (OUTLINE * pixel) ** 2 * (1 - stiffness / HELD).clip(0, 1)
 
     about_origin = np.eye(6)
     about_origin[3:, :3] = np.cross(pivot, np.eye(3)).T
