@@ -78,11 +78,11 @@ def _best_axes(outline: np.ndarray, normals: np.ndarray, padding: float) -> np.n
     """Stand the (3, N) outline on each normal and search the turn about it; then let the best box settle."""
     best, least = np.eye(3), np.inf
     for normal in normals:
-        axes, volume = _turn_about(outline, normal, padding, 3)
+        axes, volume = _turn_about(outline, normal.copy(), padding, np.int64(3))
         if volume < least * (1 - 1e-9):
             best, least = axes, volume
     for axis in (0, 1, 0, 1):
-        axes, volume = _turn_about(outline, best[:, axis].copy(), padding, 6)
+        axes, volume = _turn_about(outline, best[:, axis].copy(), padding, np.int64(6))
         if volume < least * (1 - 1e-9):
             best, least = axes, volume
     return best

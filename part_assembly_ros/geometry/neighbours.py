@@ -103,7 +103,7 @@ def _build(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
                     low, high = min(low, points[i, candidate]), max(high, points[i, candidate])
                 if high - low > widest:
                     axis, widest = candidate, high - low
-            _select(points, index, axis, start, stop - 1, middle)
+            _select(points, index, np.int64(axis), start, stop - 1, middle)
             axes[width + slot], splits[width + slot] = axis, points[middle, axis]
         width *= 2
     return points, index, axes, splits

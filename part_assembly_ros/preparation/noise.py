@@ -54,15 +54,22 @@ def _least_squares_residual(points: np.ndarray, rows: np.ndarray) -> float:
     return 1.15 * float(np.sqrt(np.quantile(least, 0.3)))  # the factor makes Gaussian noise come out at its deviation
 
 
-@kernel
 def _plane_residual(points: np.ndarray, rows: np.ndarray) -> float:
     """The noise's deviation, from the plane that fits a share of each neighbourhood best.
 
     A least-squares plane would take the two faces of a thin board for noise.
     """
-    count = rows.shape[1]
-    if count < 12:
+    if rows.shape[1] < 12:
         return 0.0
+    heights = _median_heights(points, rows)
+    heights = heights[np.isfinite(heights)]
+    # The flattest places, where curvature adds least. The factor makes Gaussian noise come out at its deviation.
+    return 2.2 * float(np.quantile(heights, 0.2)) if len(heights) else 0.0
+
+
+@kernel
+def _median_heights(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    count = rows.shape[1]
     least, heights = np.full(len(rows), np.inf), np.empty(count)
     for i in range(len(rows)):
         origin = points[rows[i, 0]]
@@ -80,5 +87,4 @@ def _plane_residual(points: np.ndarray, rows: np.ndarray) -> float:
                         heights[m], m = heights[m - 1], m - 1
                     heights[m] = height
                 least[i] = min(least[i], heights[count // 2] / length)
-    typical = np.quantile(least, 0.2)  # the flattest places, where curvature adds least
-    return 2.2 * typical if np.isfinite(typical) else 0.0  # the factor makes Gaussian noise come out at its deviation
+    return least

@@ -100,7 +100,7 @@ class Evidence:
         Rivals that are this pose a little displaced differ `everywhere`, and by little. Once several rivals have
         stood all the points, the pose is in doubt anyway, and the less promising ones get only a glance.
         """
-        least, excused = self.different / (3 if everywhere else 1), self._contradicted.sum()
+        least, excused = self.different / (3 if everywhere else 1), float(self._contradicted.sum())
         leads = self.glance(model, poses, 2 * DISMISSED + excused) if len(poses) > THOROUGH else np.zeros(len(poses))
         order, enough = np.argsort(leads), (DISMISSED + excused) / self.weight
         order = order[leads[order] < 2 * DISMISSED + excused]

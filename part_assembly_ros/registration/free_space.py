@@ -48,7 +48,7 @@ def apart_from(
     model: Model, weights: np.ndarray, other: DistanceIndex, other_from_model: np.ndarray, least: float
 ) -> np.ndarray:
     """For each of (K, 4, 4) motions, the sum of the (K, N) weights of the samples that are `least` off the other."""
-    weights = np.ascontiguousarray(np.broadcast_to(weights, (len(other_from_model), weights.shape[-1])))
+    weights = np.array(np.broadcast_to(weights, (len(other_from_model), weights.shape[-1])), order="C")
     return _apart_from(model.outside.points, weights, other, np.ascontiguousarray(other_from_model), least)
 
 
