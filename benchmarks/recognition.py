@@ -61,7 +61,7 @@ def trial(number, folder):
                 squared = off @ np.linalg.solve(estimate.covariance, off)
         if estimate.name or label < 100:
             rows.append((estimate.confidence, error, squared))
-        if ARGUMENTS.verbose and label < 100 and not (estimate.confidence >= 0.5 and error <= 1):
+        if ARGUMENTS.verbose and (error > 1 if estimate.confidence >= 0.5 else label < 100):
             print(number, list(kit)[part], f"{estimate.confidence:.2f} {error:.2f}", estimate.reason, flush=True)
     return rows, seconds / len(meshes)
 

@@ -9,7 +9,7 @@ from part_assembly_ros.geometry.rigid import carrying, motion_of, moved, yaw
 from part_assembly_ros.synthetic.keyed import keyed_gear, panel
 from part_assembly_ros.synthetic.mechanisms.elements import block, rod
 from part_assembly_ros.synthetic.mechanisms.products import meshes_of, write_mechanism
-from part_assembly_ros.synthetic.sensor import DepthCamera, Flaws
+from part_assembly_ros.synthetic.sensor import DepthCamera, Flaws, tipped_out
 
 DOWELS = np.array([[-0.3, 0.25], [0.2, 0.3], [0.3, -0.3]])
 SIDE_HOLE = rod(7, 0, 14).rotate((90, 0, 0)).translate((15, -6, 22))
@@ -115,7 +115,21 @@ def test_a_piece_of_a_long_rail_does_not_pass_for_a_short_one(tmp_path):
     clouds, *rest = DepthCamera.framing(3 * lying.reshape(-1, 3), 10).capture([lying], np.random.default_rng(0))
     end = clouds[1][:, 0] > 0.0175
     plan = assembler.assemble({1: clouds[1][~end], 2: clouds[1][end]}, *rest)
-    assert [part.name for part in plan.parts.values() if part.confidence >= 0.5] in ([], ["long"])
+    assert (plan.parts[1].name, plan.parts[2].reason) == ("long", "it is a piece of part 1")
+    assert plan.parts[1].confidence > 0.9
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_neither_piece_of_a_part_that_is_too_large_passes_for_the_right_one(tmp_path, seed):
+    kit = meshes_of({"base": block(80, 60, 0, 8), "peg": rod(10, 8, 40, 6)})
+    assembler = Assembler(reference=write_mechanism(kit, tmp_path / "peg.glb"))
+    large, rng = 1.25 * kit["peg"].triangles, np.random.default_rng(seed)
+    lying = moved(tipped_out([large], rng)[0], large)
+    clouds, *rest = DepthCamera.framing(3 * lying.reshape(-1, 3), 20).capture([lying], rng, Flaws(noise=0.0002))
+    along = clouds[1] @ np.linalg.eigh(np.cov(clouds[1].T))[1][:, 2]
+    end = along > np.quantile(along, 0.77)
+    plan = assembler.assemble({1: clouds[1][~end], 2: clouds[1][end]}, *rest)
+    assert all(part.confidence < 0.5 for part in plan.parts.values())
 
 
 def test_a_hidden_notch_is_doubted_even_from_where_its_pixels_would_be_too_coarse(tmp_path):

@@ -30,6 +30,11 @@ WHOLE_POINTS = 4000
 def locate_in_assembly(assembly: Assembly, scene: Scene, settings: Settings) -> Proposal:
     catalogue, found = assembly.catalogue, recognise_all(assembly, scene, settings.seed)
     pieces = pieces_of_others(found)
+    for whole in set(pieces.values()):
+        masks = [scene.parts[part].points for part in range(len(found)) if pieces.get(part, part) == whole]
+        search = CandidateSearch(catalogue, observe(scene, Surface(np.vstack(masks)), True), settings.seed)
+        search.search_boxes()
+        found[whole] = recognise(search)
     found = [Recognition(one.observation) if part in pieces else one for part, one in enumerate(found)]
     choices = {part: choice for part, choice in enumerate(choose(assembly.kinds, found)) if choice}
     judged = in_parallel(
