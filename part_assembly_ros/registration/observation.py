@@ -20,6 +20,7 @@ MOST_POINTS = 2000  # that are registered: enough to average a depth camera's no
 MOST_DENSE = 30_000  # that are searched for a small feature
 SPARSE = 2.0  # times the usual distance to the fourth neighbour: such a point does not count against a fit
 PATCHES = 128  # whose normals are found
+PATCH_SHARE = 0.6  # of a sensor's noise, that shows within a small patch; a table shows all of it
 STEEPEST = 3.0  # pixels in depth for one across: a point that is further behind its neighbour is a flying pixel
 
 
@@ -39,7 +40,7 @@ class Observation:
     surface: Surface  # thinned, and without outliers
     normals: np.ndarray  # of small planes about the first points, of either sign
     dense: np.ndarray  # (N, 3) all the points, up to MOST_DENSE
-    noise: float = 0.0  # the sensor's standard deviation
+    noise: float = 0.0  # the sensor's standard deviation within a small patch
     noise_pixels: float = 0.0  # that share an error
     share: float = 1.0  # of the mask's points, that `dense` holds
     camera: Camera | None = None  # None for a scan from all sides
@@ -89,7 +90,7 @@ def observe(scene: Scene, part: Surface, one_view: bool) -> Observation:
     if camera and camera.sees_around:
         kept = ~at_depth_edge(camera.image, part.points, STEEPEST, 4 * scene.noise)
         part = Surface(part.points[kept]) if kept.sum() >= max(FEWEST_POINTS, len(part) / 4) else part
-    noise = max(scene.noise, scene.table.noise if scene.table else 0.0)
+    noise = max(scene.noise, PATCH_SHARE * scene.table.noise if scene.table else 0.0)
     pixels = scene.noise_pixels if camera else 0.0
     return replace(observe_part(part), noise=noise, noise_pixels=pixels, camera=camera, table=scene.table)
 
