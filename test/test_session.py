@@ -160,6 +160,16 @@ def test_a_bump_withdraws_the_targets_and_assemble_resumes(any_cell, fused):
     assert cell.bench.right(dict.fromkeys(cell.bench.meshes, np.eye(4))) == 5
 
 
+def test_a_scrap_that_fits_a_hidden_built_part_does_not_move_the_assembly(cell):
+    cell.see()
+    before = cell.carry_out(3)
+    _, *legs = built(before)
+    leg = cell.bench.clouds()[legs[0]]
+    along = leg[:, np.ptp(leg, axis=0).argmax()]
+    scrap = leg[along < np.quantile(along, 0.12)] + [0, -1.5, 0]
+    assert built(cell.see(cell.without(*legs) | {99: scrap})) == built(before)
+
+
 def test_one_part_that_slips_is_to_be_put_back(cell):
     before, after = cell.see(), cell.carry_out(3)
     cell.bench.move(leg := after.order[2], motion_of(translation=np.array([0.012, 0, 0])))

@@ -36,12 +36,16 @@ class Compound:
     def field(self) -> Field:
         return Field(Surface(sample_triangles(triangles_of(self.mesh), SAMPLES)[0]))
 
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(self.field.surface.box.size))
+
     def margin(self, observation: Observation) -> float:
         return max(self.tolerance, 1.5 * UNSEEN_NOISE * observation.noise)
 
     def locate(self, observation: Observation, seed: int = 0) -> np.ndarray:
         """(K, 4, 4) compound from observed, for a mask of some of the parts: the poses that explain it best."""
-        if observation.size > 1.2 * np.linalg.norm(self.field.surface.box.size):
+        if observation.size > 1.2 * self.size:
             return np.empty((0, 4, 4))
         points, margin = observation.points[:POINTS], self.margin(observation)
         starts = self.field.poses(observation.surface, np.zeros(SAMPLES, bool), np.random.default_rng(seed))[0]

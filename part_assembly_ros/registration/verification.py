@@ -14,6 +14,7 @@ from .observation import Observation
 OUTLIER = 3.5  # standard deviations
 # The shares at which each kind of misfit alone makes another part as likely as this one.
 MOST_UNEXPLAINED, MOST_CONTRADICTED, MOST_MISSING = 0.07, 0.02, 0.05
+RIM = 0.5  # pixels, along one side of a mask
 SHARPNESS = 8.0  # the log-odds that a part without misfit is this one
 LEAST_SEEN, FEWEST_SEEN = 0.15, 60  # of what faces the sensor, and points: with less, anything fits somewhere
 # Nats for each point of such a share. Of two poses, the one that needs no excuse is a little likelier.
@@ -32,6 +33,7 @@ class Fit:
     contradicted: float = 0.0  # share of the surface that the camera saw through, or that is under the table
     missing: float = 0.0  # share that should have been seen, and of which there is no sign
     unseen: float = 0.0  # share that was hidden, outside the image or not scanned
+    rim: float = 0.0  # share that a sensor's blur at the outline may contradict
 
     @property
     def absence_cost(self) -> float:
@@ -45,7 +47,8 @@ class Fit:
     @property
     def misfit(self) -> float:
         """From 1 on, the measurement is more likely of something else."""
-        shares = self.unexplained / MOST_UNEXPLAINED, self.contradicted / MOST_CONTRADICTED, self.missing / MOST_MISSING
+        contradicted = self.contradicted / (MOST_CONTRADICTED + self.rim)
+        shares = self.unexplained / MOST_UNEXPLAINED, contradicted, self.missing / MOST_MISSING
         return float(np.linalg.norm(shares))
 
     @property
@@ -86,4 +89,6 @@ def verify(
     else:
         contradicted = against / (facing + 1e-9 if camera else min(samples, len(model.outside)) / 2)
         missing, unseen = missing_shares(model, poses, observation, sigma, samples)
-    return [Fit(kind, *row) for row in zip(poses, residuals, costs, unexplained, contradicted, missing, unseen)]
+    rim = RIM / np.sqrt(len(observation.dense) / observation.share) if camera and camera.sees_around else 0.0
+    rows = zip(poses, residuals, costs, unexplained, contradicted, missing, unseen)
+    return [Fit(kind, *row, rim=rim) for row in rows]

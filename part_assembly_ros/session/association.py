@@ -19,6 +19,8 @@ from .arrival import arrived, is_empty, stays
 from .masks import Mask
 from .track import Slot, Track
 
+LEAST_SHOWN = 0.6  # of the size of some built parts, that a mask of them spans
+
 
 class Association:
     """Looks for parts where they were, then at their targets, and then anywhere. It changes only its own fields."""
@@ -175,17 +177,10 @@ class Association:
             and (track.vouched or not track.done or not mask.one_view)
         ]
 
-        def unlikelihood(track: Track) -> tuple[bool, bool, bool, int, bool, float]:
+        def unlikelihood(track: Track) -> tuple[float, ...]:
             away = float(np.linalg.norm(inverse(track.belief.pose)[:3, 3] - mask.middle))
-            built = track.done and not track.vouched
-            return (
-                track.belief.kind != kind,
-                built,
-                track.done,
-                track.unchallenged,
-                track.step.label != mask.label,
-                away,
-            )
+            built, relabelled = track.done and not track.vouched, track.step.label != mask.label
+            return track.belief.kind != kind, built, track.done, track.unchallenged, relabelled, away
 
         return min(free, key=unlikelihood, default=None)
 
@@ -252,9 +247,11 @@ class Association:
     def is_built_and_moved(self, mask: Mask) -> bool:
         """Look for the parts that were built as one body, as a segmenter may well see them."""
         built = [track for track in self.unseen() if track.step.label in self.built]
-        if len(built) < 2:
+        if len(built) < 2 or any(self.tracks[label].seen and self.tracks[label].done for label in self.built):
             return False
         compound = Compound([track.model for track in built], [inverse(track.belief.pose) for track in built])
+        if mask.observation.size < LEAST_SHOWN * compound.size:  # a scrap fits somewhere on any assembly
+            return False
         motions = compound.locate(mask.observation, self.seed)
         if not len(motions):
             return False
