@@ -6,8 +6,11 @@ import pytest
 from part_assembly_ros import Assembler, Session
 from part_assembly_ros.geometry.mesh import distances, mesh_of
 from part_assembly_ros.geometry.rigid import carrying, motion_of, moved, yaw
+from part_assembly_ros.registration.evidence import DISMISSED
+from part_assembly_ros.registration.recognition import Hypothesis
+from part_assembly_ros.registration.tracking import added
 from part_assembly_ros.synthetic.keyed import keyed_gear, panel
-from part_assembly_ros.synthetic.mechanisms.elements import block, rod
+from part_assembly_ros.synthetic.mechanisms.elements import block, gear, rod
 from part_assembly_ros.synthetic.mechanisms.products import meshes_of, write_mechanism
 from part_assembly_ros.synthetic.sensor import DepthCamera, Flaws, tipped_out
 
@@ -77,6 +80,26 @@ def test_a_pose_that_one_view_leaves_open_is_settled_by_the_next_and_stays_so(as
     for heading in SOUTH, NORTH:
         bar = session.see(*table.frame(heading)).parts[BAR]
         assert bar.state == "pending" and bar.confidence > 0.9 and table.error(bar) < 0.001
+
+
+def test_views_that_all_miss_a_set_screw_hole_never_settle_a_gears_angle(tmp_path):
+    hole = rod(4, 7, 13).rotate((-90, 0, 0)).translate((0, 0, 14))  # in the hub, facing north
+    kit = meshes_of({"base": block(60, 60, -8, 0), "gear": gear(30, 1.2, 0.1, 0, 8) + rod(24, 7, 20) - hole})
+    session, rng = Session(Assembler(reference=write_mechanism(kit, tmp_path / "gear.glb"))), np.random.default_rng(0)
+    for tilt, heading in (30, 0), (18, 10), (35, -10), (24, 15), (32, -15), (20, -5):
+        camera = DepthCamera.framing(np.array([[-0.2, -0.1, 0], [0.2, 0.1, 0]]), tilt, heading)
+        (part,) = session.see(*camera.capture([kit["gear"].triangles], rng)).parts.values()
+        assert part.name == "gear" and part.confidence < 0.25
+
+
+def test_ties_from_many_views_stay_a_tie_and_clear_leads_add_up():
+    def after_views(lead):
+        rival = total = Hypothesis(0, np.eye(4), lead)
+        for _ in range(5):
+            total = added(total, rival, novelty=1.0)
+        return total.lead
+
+    assert after_views(2.0) == 2.0 and after_views(5.0) > DISMISSED
 
 
 def test_a_still_scene_does_not_jitter_and_a_gear_that_is_spun_in_place_is_followed(assembler):

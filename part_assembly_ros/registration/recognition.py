@@ -31,6 +31,7 @@ class Hypothesis:
     kind: int
     model_from_observed: np.ndarray
     lead: float = 0.0  # nats by which it is less likely than the best
+    stands_in: bool = False  # it is a twin of the best, so nearly the same that either may take the other's slot
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +125,13 @@ def scored(catalogue: Catalogue, evidence: Evidence, rivals: list[Hypothesis]) -
         if observation.camera and observation.spacing < model.resolution and not (model.scan_error or other.scan_error):
             for row in close[:MOST_DETAILED]:
                 leads[row] += evidence.detail_lead(other, poses[row]) if leads[row] < DISMISSED else 0.0
+        alike = np.zeros(len(poses), bool)
         if other is not model:
             gaps = surface_gaps(model, other, poses @ inverse(evidence.pose), NEARLY_SAME, 1.02 * NEARLY_SAME)
-            alike = (gaps < 1.01 * NEARLY_SAME) & (leads > 0)
-            leads[alike] = STAND_IN * np.tanh(leads[alike] / STAND_IN)
-        for row, pose, lead in zip(rows, poses, leads.tolist(), strict=True):
-            found[row] = Hypothesis(kind, pose, lead)
+            alike = gaps < 1.01 * NEARLY_SAME
+            leads = np.where(alike & (leads > 0), STAND_IN * np.tanh(leads / STAND_IN), leads)
+        for row, pose, lead, stands_in in zip(rows, poses, leads.tolist(), alike.tolist(), strict=True):
+            found[row] = Hypothesis(kind, pose, lead, stands_in)
     return found
 
 

@@ -13,7 +13,18 @@ from .evidence import DISMISSED, Evidence, residual_sigma
 from .model import Model
 from .observation import Observation
 from .precision import Precision, fused, precision_of
-from .recognition import OVERTAKES, Hypothesis, Recognition, compare, polish, recognise, rivals_of, scored, weigh
+from .recognition import (
+    OVERTAKES,
+    STAND_IN,
+    Hypothesis,
+    Recognition,
+    compare,
+    polish,
+    recognise,
+    rivals_of,
+    scored,
+    weigh,
+)
 from .rivals import Catalogue, surface_gaps
 from .verification import MOST_MISSING, Fit
 
@@ -92,7 +103,7 @@ def is_overtaken(catalogue: Catalogue, found: Refit, known: Collection[Hypothesi
     return any(not any(is_alike(catalogue, rival, one) for one in [own, *known]) for rival in ahead)
 
 
-def followed(belief: Belief, observation: Observation, kinds: Collection[int]) -> Belief | None:
+def followed(belief: Belief, observation: Observation, kinds: Collection[int], may_yield: bool = True) -> Belief | None:
     """With the evidence of a frame that shows the part where it was; None if it does not.
 
     `kinds` are those that the part can be, given the rest of the kit.
@@ -108,8 +119,16 @@ def followed(belief: Belief, observation: Observation, kinds: Collection[int]) -
     if is_overtaken(catalogue, found, others):
         return None
     own = Hypothesis(best.kind, found.fit.model_from_observed)
-    pairs = zip(others, scored(catalogue, found.evidence, others), strict=True)
-    hypotheses = ranked([own, *(replace(new, lead=added(old.lead, new.lead, weight)) for old, new in pairs)])
+    others = [snapped(catalogue, own, rival) for rival in others]
+    rescored = [added(old, new, weight) for old, new in zip(others, scored(catalogue, found.evidence, others))]
+    if may_yield and others and (first := min(rescored, key=lambda one: one.lead)).lead <= -OVERTAKES:
+        # Part of its lead may only be a closer fit, which the rest would have too if they were derived from it.
+        winner = replace(first, lead=others.pop(rescored.index(first)).lead)
+        verdict = replace(
+            belief.verdict, kind=winner.kind, precision=Precision(winner.model_from_observed, np.zeros((6, 6)), 0.0)
+        )
+        return followed(replace(belief, verdict=verdict, hypotheses=(winner, own, *others)), observation, kinds, False)
+    hypotheses = ranked([own, *rescored])
     recognition = Recognition(observation, found.fit, (own, *hypotheses), found.evidence)
     chosen, rivals = choice(hypotheses, kinds)
     if chosen.kind == own.kind and is_alike(catalogue, own, chosen):
@@ -122,6 +141,19 @@ def followed(belief: Belief, observation: Observation, kinds: Collection[int]) -
     now_known = Belief.of(catalogue, recognition, verdict)
     viewpoints = np.vstack([belief.viewpoints, now_known.viewpoints]) if weight > 0.5 else belief.viewpoints
     return replace(now_known, hypotheses=tuple(hypotheses), viewpoints=viewpoints)
+
+
+def snapped(catalogue: Catalogue, own: Hypothesis, rival: Hypothesis) -> Hypothesis:
+    """As the models give it exactly, if it is one of their rivals. Else it drifts, and loses for that alone."""
+    model = catalogue.models[rival.kind]
+    corners = model.outside.box.corners
+    for rivals in catalogue.rivals(own.kind):
+        if rivals.kind == rival.kind and len(rivals.motions):
+            exact = (model.symmetries[:, None] @ rivals.motions @ own.model_from_observed).reshape(-1, 4, 4)
+            offsets = np.abs(moved(exact @ inverse(rival.model_from_observed), corners) - corners).max((1, 2))
+            if offsets.min() < model.tolerance:
+                return replace(rival, model_from_observed=exact[offsets.argmin()])
+    return rival
 
 
 def refined(model: Model, before: Precision, now: Precision, novelty: float) -> Precision:
@@ -155,9 +187,16 @@ def located(
     return Belief.of(catalogue, found, verdict_on(catalogue, found, chosen, rivals))
 
 
-def added(before: float, now: float, novelty: float) -> float:
-    """Leads add up over different views. Of two from the same view, the later counts only if it is plainly more."""
-    return novelty * (before + now) + (1 - novelty) * (now if abs(now) > abs(before) + TIE else before)
+def added(before: Hypothesis, now: Hypothesis, novelty: float) -> Hypothesis:
+    """Leads add up over different views. Of two from the same view, the later counts only if it is plainly more.
+
+    What a sensor makes up at an edge is alike from nearby views, so only one of them may bring a lead of that size.
+    """
+    less, more = sorted([before.lead, now.lead], key=abs)
+    summed = more + less - np.clip(less, -TIE, TIE) * (less * more > 0)
+    repeated = now.lead if abs(now.lead) > abs(before.lead) + TIE else before.lead
+    bound = STAND_IN if now.stands_in else np.inf
+    return replace(now, lead=float(np.clip(novelty * summed + (1 - novelty) * repeated, -bound, bound)))
 
 
 def ranked(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
