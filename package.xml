@@ -24,6 +24,10 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- For the simulated arm and its executor alone. -->
+  <exec_depend>control_msgs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
+
   <!-- Open3D's wheel links these. -->
   <exec_depend>libusb-1.0</exec_depend>
   <exec_depend>opengl</exec_depend>

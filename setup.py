@@ -43,6 +43,7 @@ setup(
         "networkx>=3.7",
     ],
     extras_require={
+        "robot": ["example-robot-data>=6.0", "mink>=1.5", "mujoco>=4.2"],
         "step": ["cadquery-ocp-novtk>=8.0"],
         "test": ["hypothesis>=6.179", "psutil>=7.2", "pytest>=9.2", "rtree>=1.4"],
     },

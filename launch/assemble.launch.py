@@ -30,7 +30,7 @@ ARGUMENTS = {
     "input": "Publish these files as the parts: a file, a folder, a pattern, or several with spaces or commas between.",
     "unit": "The unit of the input files: m, cm, mm or in.",
     "demo": "Publish generated parts: true, pot, table or gearbox.",
-    "labels": "A segmenter's label image topic. Starts label_cloud, which also needs depth and camera_info, or points.",
+    "labels": "A segmenter's label image topic, or none. Starts label_cloud, with depth and camera_info, or points.",
     "depth": "The depth image topic, aligned with the label image.",
     "camera_info": "The depth image's CameraInfo topic.",
     "points": "An organised cloud's topic, in place of depth and camera_info.",
@@ -95,6 +95,10 @@ def nodes(context: LaunchContext) -> list[Node]:
         started.append(
             ours("parts_publisher", source | {"object": demo if demo != "true" else "table" if furniture else "pot"})
         )
+    if given.get("labels") == "none":
+        source["segmenter"] = False
+        del given["labels"]
+        given.setdefault("depth", "depth")
     if remappings := [(topic, given[topic]) for topic in CAMERA_TOPICS if topic in given]:
         started.append(ours("label_cloud", source, remappings=remappings))
     if switch(given, "rviz"):

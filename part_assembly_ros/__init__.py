@@ -11,10 +11,17 @@ from .settings import Settings
 if TYPE_CHECKING:
     from .assembler import Assembler
     from .plan import PartPlan, Plan
+    from .preparation.clustering import find_parts
     from .session.session import Session
 
-__all__ = ["Assembler", "InputError", "PartPlan", "Plan", "Session", "Settings"]
-_HOMES = {"Assembler": ".assembler", "PartPlan": ".plan", "Plan": ".plan", "Session": ".session.session"}
+__all__ = ["Assembler", "InputError", "PartPlan", "Plan", "Session", "Settings", "find_parts"]
+_HOMES = {
+    "Assembler": ".assembler",
+    "PartPlan": ".plan",
+    "Plan": ".plan",
+    "Session": ".session.session",
+    "find_parts": ".preparation.clustering",
+}
 
 
 def __getattr__(name: str) -> Any:

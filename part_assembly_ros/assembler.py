@@ -17,6 +17,7 @@ from .methods.protocol import PoseEstimate, Proposal
 from .plan import Plan
 from .planning.place import place
 from .planning.warm_up import compile_placement, prepare_product
+from .preparation.clustering import find_parts
 from .preparation.scene import Scene
 from .settings import Settings
 
@@ -47,7 +48,7 @@ class Assembler:
 
     def assemble(
         self,
-        clouds: Mapping[int, ArrayLike],
+        clouds: Mapping[int, ArrayLike] | np.ndarray,
         background: ArrayLike | None = None,
         viewpoint: ArrayLike = (0, 0, 0),
         site: np.ndarray | None = None,
@@ -58,9 +59,11 @@ class Assembler:
 
         `background` is whatever else is in view, the table included, and `viewpoint` where the camera is. The
         assembly is built on the xy-plane of the 4x4 pose `site`, if one is given. The setting `reach` counts from
-        `arm_base`.
+        `arm_base`. One (N, 3) array, with no background, is a view without labels of parts that lie apart on a table.
         """
         started = time.perf_counter()
+        if isinstance(clouds, np.ndarray) and background is None:
+            clouds, background = find_parts(clouds, viewpoint)
         plan = self.plan(Scene.of(clouds, background, viewpoint, site, z_is_up, arm_base))
         return replace(plan, seconds=time.perf_counter() - started)
 

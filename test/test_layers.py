@@ -11,6 +11,7 @@ from objects import table_meshes, write_cad
 
 PACKAGE = Path(__file__).resolve().parents[1] / "part_assembly_ros"
 LAYERS = [
+    {"robot"},
     {"ros", "cli", "__init__"},
     {"session"},
     {"assembler"},

@@ -10,6 +10,7 @@ from environment import ROOT, SetupError, pin_libraries, prepare
 
 USAGE = """\
 ./run demo [ARGS]         assemble generated parts through the real launch file, and draw the result
+./run demo --robot        a simulated arm builds a generated kit, and is filmed
 ./run test [ARGS]         run every test; ARGS go to pytest
 ./run COMMAND...          run any command with the package built and sourced
 ./run --without-ros ...   run a command or the tests without ROS 2, in the newest Python, after `pip install .`
@@ -33,7 +34,9 @@ def main(words: list[str]) -> int:
     except KeyboardInterrupt:
         print("\nrun: interrupted. Finished steps are kept; run it again to go on.", file=sys.stderr)
         return 130
-    if words[0] == "demo":
+    if words[0] == "demo" and "--robot" in words:
+        words = ["python", "-m", "part_assembly_ros.robot.demo", *(word for word in words[1:] if word != "--robot")]
+    elif words[0] == "demo":
         words = ["python", "-m", "part_assembly_ros.ros.demo", *words[1:]]
     elif words[0] == "test":
         os.chdir(ROOT)

@@ -29,8 +29,9 @@ MOST_GRASPS = 8
 BATCH, MOST_TRIED = 48, 960  # candidates, in each search
 BATCH_POSES = 100  # a long path is tried with few candidates at a time, so that no more are tried than are needed
 DISTINCT_LENGTH, DISTINCT_COSINE = 0.01, np.cos(np.radians(20))  # two grasps that are nearer in both are one
-TABLE_GAP = 0.001  # metres
+TABLE_GAP, LEVEL_GAP = 0.001, 0.0011  # metres under the gripper: the least, and that of a level grasp
 FROM_BELOW = 0.1  # the most that the gripper may point upwards
+STEEP = 0.9  # the cosine to the vertical from which no better grasp is looked for
 HALO = 0.01  # metres round a loose part's box, in which background points are its own ragged edge
 
 CANDIDATES: WeakKeyDictionary[Body, dict[Gripper, Candidates]] = WeakKeyDictionary()
@@ -71,7 +72,7 @@ def candidates_of(body: Body, gripper: Gripper) -> Candidates:
     with SEARCHING:
         known = CANDIDATES.setdefault(body, {})
         if gripper not in known:
-            known[gripper] = Candidates(body, gripper)
+            known[gripper] = Candidates.of(body, gripper)
         return known[gripper]
 
 
@@ -107,31 +108,42 @@ class Workspace:
         obstacles += [self.lying[other] for other in later]
         with SEARCHING:
             candidates = candidates_of(self.bodies[label], self.gripper)
-            search = GraspSearch(self.surface, self.reach, self.gripper, candidates, obstacles + self.fixed)
-            return search.handling(self.steps[label], self.lying[label].pose)
+            pose, search = (
+                self.lying[label].pose,
+                partial(GraspSearch, self.surface, self.reach, obstacles + self.fixed),
+            )
+            grasps, down = search(candidates).direct(step := self.steps[label], pose), -self.surface.normal
+            if grasps and all((end @ grasps[0].pose)[:3, 2] @ down > STEEP for end in (step.observed, step.target)):
+                return Handling(grasps)
+            floor = LEVEL_GAP - float(self.surface.heights(pose[:3, 3]))
+            more = search(candidates.with_level_ones(self.surface.normal @ pose[:3, :3], floor))
+            grasps = more.direct(step, pose)
+            return Handling(grasps) if grasps else more.indirect(step, pose)
 
 
 class GraspSearch:
     """For one step. Grasps go by their rows among the candidates."""
 
-    def __init__(
-        self, surface: WorkSurface, reach: Reach, gripper: Gripper, candidates: Candidates, obstacles: list[Body]
-    ) -> None:
+    def __init__(self, surface: WorkSurface, reach: Reach, obstacles: list[Body], candidates: Candidates) -> None:
         self.surface, self.reach, self.candidates, self.obstacles = surface, reach, candidates, obstacles
         self.centres = np.reshape([body.pose[:3, 3] for body in obstacles], (-1, 3))
-        own = gripper.radius + np.linalg.norm(candidates.body.solid.half)
+        own = candidates.gripper.radius + np.linalg.norm(candidates.body.solid.half)
         self.ranges = own + np.array([np.linalg.norm(body.solid.half) for body in obstacles])
 
-    def handling(self, part: PartPlan, lying: np.ndarray) -> Handling:
-        """`lying` is the pose of the part's box where it was seen."""
+    def direct(self, part: PartPlan, lying: np.ndarray) -> tuple[Grasp, ...]:
+        """Those that work both where the part lies and along its path. `lying` is the pose of its box there."""
+        part_from_box = inverse(part.observed) @ lying
+        rows = self.best([self.move(lying[None]), self.move(chords(part.path) @ part_from_box)], MOST_GRASPS)
+        return tuple(self.grasp(part_from_box, row, True) for row in rows)
+
+    def grasp(self, part_from_box: np.ndarray, row: int, works_now: bool) -> Grasp:
+        return Grasp(part_from_box @ self.candidates.poses[row], float(self.candidates.openings[row]), works_now)
+
+    def indirect(self, part: PartPlan, lying: np.ndarray) -> Handling:
+        """Those for its path alone, and how to lay it down so that one of them works."""
         part_from_box = inverse(part.observed) @ lying
         path, now = self.move(chords(part.path) @ part_from_box), self.move(lying[None])
-
-        def grasp(row: int, works_now: bool) -> Grasp:
-            return Grasp(part_from_box @ self.candidates.poses[row], float(self.candidates.openings[row]), works_now)
-
-        if rows := self.best([now, path], MOST_GRASPS):
-            return Handling(tuple(grasp(row, True) for row in rows))
+        grasp = partial(self.grasp, part_from_box)
         grasps, lay_down = tuple(grasp(row, False) for row in self.best([path], MOST_GRASPS)), None
         for rest in self.rests(lying) if grasps else ():
             carry = [grasp(row, True) for row in self.best([now, rest], 1)]

@@ -5,6 +5,7 @@ The gripper's frame is a Franka hand's: the origin is between the pads, z leads 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,8 @@ APPROACHES = 8  # round the closing axis
 FRICTION = np.cos(np.arctan(0.4))  # between the two normals, for a coefficient that rubber pads have on most things
 GAP, LEAST_GAP = 0.004, 0.002  # metres between an open finger and the part
 IN_LINE = 0.002  # metres by which the two contacts may be out of line, or the point spacing if that is more
+STATIONS, LEANS = 9, np.radians([0, -30, 30, -45, 45, -60, 60])  # of level grasps: along a part, and from the vertical
+SLIDES = np.array([0, -0.6, 0.6])  # of half the pad, by which a level grasp is beside its contacts
 SHALLOW = 0.12  # of the pad: how far from the fingertip a low part is held
 
 
@@ -61,21 +64,55 @@ class Gripper:
 class Candidates:
     """Grasps in the frame of a body's box. Whether the gripper is clear of the body is found out on demand, once."""
 
-    def __init__(self, body: Body, gripper: Gripper) -> None:
-        self.body, self.halves = Body(body.solid, np.eye(4)), gripper.halves
-        middles, closing, widths = antipodal_pairs(self.body, gripper.opening - 2 * LEAST_GAP)
+    def __init__(
+        self, body: Body, gripper: Gripper, poses: np.ndarray, widths: np.ndarray, shallow: np.ndarray
+    ) -> None:
+        """`widths` are the part's between the pads, and `shallow` is 0 for a contact mid-pad and 1 at its edge."""
+        self.body, self.gripper, self.halves = Body(body.solid, np.eye(4)), gripper, gripper.halves
+        self.poses, self.widths, self.shallow = poses, widths, shallow
+        self.openings = np.minimum(widths + 2 * GAP, gripper.opening)
+        self.centres = gripper.centres(self.openings)
+        levers = np.linalg.norm(poses[:, :3, 3] - body.solid.points.mean(0), axis=1) / np.linalg.norm(body.solid.half)
+        self.weakness = levers + 0.5 * shallow**2  # a grasp is firm near the centre of mass, and with the whole pad
+        self.tested, self.fits = np.zeros((2, len(self.poses)), bool)
+
+    @classmethod
+    def of(cls, body: Body, gripper: Gripper) -> Candidates:
+        """Those that close on opposite faces, however the part lies."""
+        middles, closing, widths = antipodal_pairs(body, gripper.opening - 2 * LEAST_GAP)
         ahead = unit(np.cross(closing, np.eye(3)[np.abs(closing).argmin(1)]))
         angles = (2 * np.pi * np.arange(APPROACHES) / APPROACHES)[:, None, None]
         z = np.cos(angles) * ahead + np.sin(angles) * np.cross(closing, ahead)
         rotations = np.stack([np.cross(closing, z), np.broadcast_to(closing, z.shape), z], -1)
         backs = np.array([0, 1 - 2 * SHALLOW])[:, None, None, None] * gripper.tip
-        self.poses = motion_of(rotations, middles - backs * z).reshape(-1, 4, 4)
-        self.openings = np.tile(np.minimum(widths + 2 * GAP, gripper.opening), 2 * APPROACHES)
-        self.centres = gripper.centres(self.openings)
-        levers = np.linalg.norm(middles - body.solid.points.mean(0), axis=1) / np.linalg.norm(body.solid.half)
-        # A grasp is firm near the centre of mass, and with the whole pad.
-        self.weakness = np.tile(levers, 2 * APPROACHES) + 0.3 * np.repeat([0, 1], APPROACHES * len(widths))
-        self.tested, self.fits = np.zeros((2, len(self.poses)), bool)
+        poses = motion_of(rotations, middles - backs * z).reshape(-1, 4, 4)
+        return cls(
+            body, gripper, poses, np.tile(widths, 2 * APPROACHES), np.repeat([0, 1 - 2 * SHALLOW], len(poses) // 2)
+        )
+
+    def with_level_ones(self, up: np.ndarray, floor: float) -> Candidates:
+        """For a low part: also those that close level with the table, with the fingertips down at `floor` along `up`.
+
+        Leaning, they hold the part with a corner of each pad. So a pin that lies can be stood up in one move.
+        """
+        gripper, poses, widths, shallow = self.gripper, [self.poses], [self.widths], [self.shallow]
+        half = np.array([gripper.finger_size[1] / 2, gripper.tip])
+        leans, slides = (grid.ravel() for grid in np.meshgrid(LEANS, SLIDES * gripper.tip))
+        for middle, closing, width in level_pairs(self.body, up, 2 * half[0], gripper.opening - 2 * LEAST_GAP):
+            along = np.cross(closing, up)
+            z = np.outer(np.sin(leans), along) - np.outer(np.cos(leans), up)
+            pad = np.stack([np.cross(closing, z), z], 1)
+            offsets = np.outer((floor - middle @ up + np.abs(pad @ up) @ half).clip(min=0), up) + np.outer(
+                slides, along
+            )
+            off_middle = (np.abs(np.einsum("nik,nk->ni", pad, offsets)) / half).max(1)
+            shallow.append(off_middle[on_pad := off_middle < 1 - SHALLOW])
+            rotations = np.stack([pad[:, 0], np.broadcast_to(closing, z.shape), z], -1)
+            poses.append(motion_of(rotations, middle + offsets)[on_pad])
+            widths.append(np.full(on_pad.sum(), width))
+        more = Candidates(self.body, gripper, *map(np.concatenate, (poses, widths, shallow)))
+        more.tested[: len(self.poses)], more.fits[: len(self.poses)] = self.tested, self.fits
+        return more
 
     def fitting(self, rows: np.ndarray) -> np.ndarray:
         new = rows[~self.tested[rows]]
@@ -105,3 +142,20 @@ def antipodal_pairs(body: Body, widest: float) -> tuple[np.ndarray, np.ndarray, 
     rows, widths = np.r_[across, walls], np.r_[farthest[across], nearest[walls]]
     closing = unit(outwards[rows].astype(float))
     return seeds[rows] - closing * widths[:, None] / 2, closing, widths
+
+
+def level_pairs(
+    body: Body, up: np.ndarray, pad: float, widest: float
+) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """The middle, direction and width where two upright pads meet the part from opposite sides, on faces or edges."""
+    points, axes = body.solid.points, np.eye(3)[np.abs(up) < np.sqrt(0.5)]
+    for closing in unit(np.cross(axes, up)):
+        along, across = points @ np.cross(closing, up), points @ closing
+        for station in np.linspace(along.min(), along.max(), STATIONS + 2)[1:-1]:
+            between = np.flatnonzero(np.abs(along - station) < pad / 4)
+            if not len(between) or not 0 < (width := np.ptp(across[between])) < widest:
+                continue
+            ends = across[between].min(), across[between].max()
+            one, two = (points[between[np.abs(across[between] - end) < IN_LINE / 4]].mean(0) for end in ends)
+            if unit(two - one) @ closing > FRICTION:
+                yield (one + two) / 2, closing, float(width)

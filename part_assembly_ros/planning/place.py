@@ -15,6 +15,7 @@ from ..settings import Settings
 from .collision import CollisionModel
 from .demands import check_order, demands_of
 from .grasps import with_grasps
+from .handiest import handiest_frames
 from .joining import Joined, Member, join
 from .joints import mating_of
 from .layout import UP, in_place, on_surface, stand_at_origin
@@ -60,6 +61,8 @@ def place(scene: Scene, proposal: Proposal, settings: Settings, least: float, bu
         estimates = tuple(one.refused(buried) if i in sunk else one for i, one in enumerate(proposal.estimates))
         return place(scene, replace(proposal, estimates=estimates), settings, max(least, 1e-9), built)
 
+    if proposal.assembly and not held and settings.start != "observed":
+        proposal, members = handiest_frames(proposal, members, planner.model, world, scene.up)
     parts, order = unmoved(scene, proposal, joined, world), list(held)
     for index in held:
         parts[scene.labels[index]] = replace(parts[scene.labels[index]], guess=np.eye(4), placed=True, done=True)

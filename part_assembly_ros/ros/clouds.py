@@ -12,9 +12,12 @@ from std_msgs.msg import Header
 
 from ..clouds import FARTHEST, MOST_PARTS, MOST_POINTS, background_sample
 from ..errors import InputError
+from ..preparation.clustering import find_parts
+from ..settings import Settings
 from .viewpoint import camera_centre
 
 DATATYPES = {"u4": PointField.UINT32, "f4": PointField.FLOAT32}
+USUAL_FIELD = Settings.label_field
 CAMERA_POINTS = 200  # of the parts, and as many of the background, from which the camera is found
 
 
@@ -69,7 +72,26 @@ def positions(table: np.ndarray) -> np.ndarray:
     return points
 
 
+def read_unlabelled(message: PointCloud2) -> LabelledCloud:
+    image = columns(message, "xyz")
+    if not len(pixels := np.argwhere(valid := measured(image))):
+        raise InputError("the cloud has no valid point: all are NaN, infinite or at the origin")
+    points, camera, step = positions(image)[valid], None, len(pixels) // (2 * CAMERA_POINTS) + 1
+    if len(image) > 1 and "optical" not in message.header.frame_id:
+        camera = camera_centre(points[::step], pixels[::step])
+    viewpoint = np.zeros(3) if camera is None else camera
+    try:
+        parts, rest = find_parts(points, viewpoint)
+    except InputError as error:
+        fields = ", ".join(field.name for field in message.fields)
+        raise InputError(f"the cloud has no field {USUAL_FIELD!r}; it has {fields}. Without labels: {error}") from None
+    return LabelledCloud(parts, background_sample(rest), viewpoint)
+
+
 def read_cloud(message: PointCloud2, label_field: str, ignore_labels: Collection[int]) -> LabelledCloud:
+    """A cloud without labels is clustered, unless the user has named a field of their own for them."""
+    if label_field == USUAL_FIELD and all(field.name != label_field for field in message.fields):
+        return read_unlabelled(message)
     image = columns(message, list(dict.fromkeys(["x", "y", "z", label_field])))
     # As whole records, which numpy copies many times faster than it does structures.
     records = image.view(f"V{image.itemsize}").ravel()
@@ -112,14 +134,17 @@ def read_cloud(message: PointCloud2, label_field: str, ignore_labels: Collection
 def cloud_message(
     header: Header,
     points: np.ndarray,
-    labels: np.ndarray,
+    labels: np.ndarray | None,
     colours: np.ndarray | None = None,
     label_field: str = "label",
 ) -> PointCloud2:
     """`points` are (N, 3) or (height, width, 3); `colours` are (N, 3), from 0 to 1."""
-    kinds = {"x": "f4", "y": "f4", "z": "f4", label_field: "u4"} | ({} if colours is None else {"rgb": "f4"})
-    table = np.empty(labels.shape, [(name, f"<{kind}") for name, kind in kinds.items()])
-    table["x"], table["y"], table["z"], table[label_field] = *np.moveaxis(points, -1, 0), labels
+    kinds = dict.fromkeys("xyz", "f4") | ({} if labels is None else {label_field: "u4"})
+    kinds |= {} if colours is None else {"rgb": "f4"}
+    table = np.empty(points.shape[:-1], [(name, f"<{kind}") for name, kind in kinds.items()])
+    table["x"], table["y"], table["z"] = np.moveaxis(points, -1, 0)
+    if labels is not None:
+        table[label_field] = labels
     if colours is not None:
         table["rgb"] = ((255 * colours).astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)).view(np.float32)
     fields = [

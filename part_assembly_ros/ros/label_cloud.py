@@ -1,4 +1,7 @@
-"""The `label_cloud` node: a segmenter's label image, with depth or an organised cloud, becomes `assembly/parts`."""
+"""The `label_cloud` node: a segmenter's label image, with depth or an organised cloud, becomes `assembly/parts`.
+
+With `segmenter` false the cloud goes out without labels, and the assembler clusters it.
+"""
 
 from __future__ import annotations
 
@@ -36,6 +39,7 @@ class LabelCloud(Node):
         if isinstance(self.slop, bool) or not isinstance(self.slop, (int, float)) or self.slop < 0:
             raise InputError(f"slop must be a number of seconds from 0 up, not {self.slop!r}")
         self.field = self.declare_parameter("label_field", "label").value
+        self.segmenter = self.declare_parameter("segmenter", True).value
         self.frames: deque[Image | PointCloud2] = deque(maxlen=KEPT_FRAMES)
         self.masks: deque[Image] = deque(maxlen=8)
         self.camera: CameraInfo | None = None
@@ -51,7 +55,7 @@ class LabelCloud(Node):
         self.create_timer(1.0, self.report, clock=steady)
 
     def receive(self, topic: str, kind: Any, data: bytes) -> None:
-        message = deserialize_message(data, kind)
+        message, is_first = deserialize_message(data, kind), self.camera is None
         if topic == "camera_info":
             self.camera = message
         elif topic == "labels":
@@ -62,7 +66,10 @@ class LabelCloud(Node):
             self.frames.append(message)
             while len(self.frames) > 1 and len(self.frames) * len(data) > KEPT_BYTES:
                 self.frames.popleft()
-        self.pair()
+        if self.segmenter:
+            self.pair()
+        elif topic == "points" or (self.camera and (topic == "depth" or (is_first and self.frames))):
+            self.answer(self.frames[-1], None)
 
     def pair(self) -> None:
         """Publish the newest mask that has a frame close enough in time, and forget the older masks."""
@@ -71,13 +78,21 @@ class LabelCloud(Node):
             frame = min(usable, key=lambda frame: abs(seconds(frame) - seconds(mask)))
             if abs(seconds(frame) - seconds(mask)) <= self.slop:
                 self.masks = deque(list(self.masks)[len(self.masks) - age :], self.masks.maxlen)
-                try:
-                    self.publisher.publish(self.labelled(frame, mask))
-                    self.refusal, self.answered = "", time.monotonic()
-                except InputError as error:
-                    self.refusal = str(error)
-                    self.report()
+                self.answer(frame, mask)
                 return
+
+    def answer(self, frame: Image | PointCloud2, mask: Image | None) -> None:
+        try:
+            if mask is not None:
+                self.publisher.publish(self.labelled(frame, mask))
+            elif isinstance(frame, Image):
+                self.publisher.publish(cloud_message(frame.header, points_of(frame, self.camera), None))
+            else:
+                self.publisher.publish(frame)
+            self.refusal, self.answered = "", time.monotonic()
+        except InputError as error:
+            self.refusal = str(error)
+            self.report()
 
     def labelled(self, frame: Image | PointCloud2, mask: Image) -> PointCloud2:
         of_mask, of_depth = mask.header.frame_id.lstrip("/"), frame.header.frame_id.lstrip("/")
@@ -101,6 +116,8 @@ class LabelCloud(Node):
             return f"nothing has come on {topics['depth']} or {topics['points']}"
         if isinstance(self.frames[-1], Image) and not self.camera:
             return f"nothing has come on {topics['camera_info']}"
+        if not self.segmenter:
+            return "no new depth has come"
         if not self.masks:
             return f"no new label image on {topics['labels']}"
         gap = min(abs(seconds(frame) - seconds(self.masks[-1])) for frame in self.frames)

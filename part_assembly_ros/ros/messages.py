@@ -96,6 +96,7 @@ def state(part: PartPlan, progress: Progress) -> DiagnosticStatus:
         pitch=f"{part.pitch:.6f}",
         regrasp=part.regrasp,
         openings=" ".join(f"{grasp.opening:.4f}" for grasp in part.grasps if grasp.works_now),
+        regrasp_opening=f"{part.lay_down.grasp.opening:.4f}" if part.lay_down and part.lay_down.grasp else "",
         visible=progress.tracks[part.label].seen,
         reason=part.reason,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ class Flaws:
     bleeding: float = 0.0  # the chance of a mask to take in a patch of something in the distance
 
 
+USUAL = Flaws()
+
+
 class Frame(NamedTuple):
     """The first three arguments of `assemble`. Mesh i has the label i + 1, and 100 more for a second piece."""
 
@@ -56,29 +60,43 @@ class DepthCamera:
         distance = max(needed.max(), NEAREST - local[:, 2].min())
         return cls(motion_of(rotation, middle - distance * rotation[:, 2]), width, height, focal)
 
-    def capture(self, meshes: Sequence[np.ndarray], rng: np.random.Generator, flaws: Flaws = Flaws()) -> Frame:  # noqa: B008
-        """Of (T, 3, 3) triangles in the world."""
+    @cached_property
+    def rays(self) -> np.ndarray:
+        """(height, width, 3) in the world, each as long as makes a depth of 1."""
+        v, u = np.indices((self.height, self.width)) - np.reshape([self.height - 1, self.width - 1], (2, 1, 1)) / 2
+        return np.dstack([u / self.focal, v / self.focal, np.ones_like(u)]) @ self.pose[:3, :3].T
+
+    def cast(self, meshes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """At (T, 3, 3) triangles in the world. For each pixel: the depth, the normal, and 1 + the mesh or 0."""
         scene = load_open3d().t.geometry.RaycastingScene(nthreads=1)
         for triangles in [np.array([[[-50.0, -50, 0], [50, -50, 0], [0, 80, 0]]]), *meshes]:
             corners = triangles.reshape(-1, 3).astype(np.float32)
             scene.add_triangles(corners, np.arange(len(corners), dtype=np.uint32).reshape(-1, 3))
-        v, u = np.indices((self.height, self.width)) - np.reshape([self.height - 1, self.width - 1], (2, 1, 1)) / 2
-        rays, eye = np.dstack([u / self.focal, v / self.focal, np.ones_like(u)]) @ self.pose[:3, :3].T, self.pose[:3, 3]
-        hits = scene.cast_rays(np.dstack(np.broadcast_arrays(eye, rays)).astype(np.float32))
-        cosines = np.abs(np.einsum("hwi,hwi->hw", hits["primitive_normals"].numpy(), rays)) / np.linalg.norm(
-            rays, axis=2
-        )
+        hits = scene.cast_rays(np.dstack(np.broadcast_arrays(self.pose[:3, 3], self.rays)).astype(np.float32))
+        depth, normals, labels = (hits[name].numpy() for name in ("t_hit", "primitive_normals", "geometry_ids"))
+        return depth.astype(float), normals, labels.astype(int)
+
+    def depth(
+        self, meshes: Sequence[np.ndarray], rng: np.random.Generator, flaws: Flaws = USUAL
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The image, with NaN where there is no depth, and the true labels."""
+        depth, normals, labels = self.cast(meshes)
+        cosines = np.abs(np.einsum("hwi,hwi->hw", normals, self.rays)) / np.linalg.norm(self.rays, axis=2)
 
         def waves(pixels: float) -> np.ndarray:
-            field = ndimage.gaussian_filter(rng.standard_normal(u.shape, np.float32), pixels)
+            field = ndimage.gaussian_filter(rng.standard_normal(labels.shape, np.float32), pixels)
             return field / field.std()
 
-        depth = ndimage.gaussian_filter(hits["t_hit"].numpy().astype(float), flaws.blur)
+        depth = ndimage.gaussian_filter(depth, flaws.blur)
         depth += flaws.noise * (depth / 0.5) ** 2 * (waves(flaws.correlation) + waves(0)) / np.sqrt(2)
         gaps = waves(3)
         valid = (cosines > np.cos(np.radians(flaws.steepest))) & (gaps >= np.quantile(gaps[::8, ::8], flaws.holes))
-        labels = segmented(hits["geometry_ids"].numpy().astype(int), flaws, rng)[valid]
-        points = eye + depth[valid, None] * rays[valid]
+        return np.where(valid, depth, np.nan), labels
+
+    def capture(self, meshes: Sequence[np.ndarray], rng: np.random.Generator, flaws: Flaws = USUAL) -> Frame:
+        depth, labels = self.depth(meshes, rng, flaws)
+        valid, eye = ~np.isnan(depth), self.pose[:3, 3]
+        labels, points = segmented(labels, flaws, rng)[valid], eye + depth[valid, None] * self.rays[valid]
         clouds = {label: points[labels == label] for label in np.unique(labels[labels > 0]).tolist()}
         return Frame(clouds, points[labels == 0], eye)
 

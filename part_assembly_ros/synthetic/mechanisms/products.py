@@ -11,7 +11,7 @@ import numpy as np
 import trimesh
 from manifold3d import Manifold
 
-from .elements import COARSE_PITCH, block, bolt, gear, nut, rod, shank
+from .elements import COARSE_PITCH, SIDES, block, bolt, gear, nut, rod, shank
 
 type Mechanism = dict[str, trimesh.Trimesh]
 
@@ -49,6 +49,28 @@ def peg_board(rng: np.random.Generator, play: float, pegs: int = 3) -> Mechanism
         board -= hole.rotate(lean).translate((x, y, 6))
         solids[f"peg_{index}"] = rod(diameter, 0, length, sides).rotate(lean).translate((x, y, 6))
     return meshes_of({"board": board} | solids)
+
+
+def pin_plate(rng: np.random.Generator, play: float, parts: int) -> Mechanism:
+    """A plate with round, square and hexagonal pins in through holes, and spacers on the round ones: 3 to 8 parts.
+
+    Each part fits a gripper that opens 80 mm, and serves either way up.
+    """
+    pins = min(int(rng.integers((parts + 1) // 2, parts)), 4)
+    thickness, spacing = rng.uniform(12, 16), 38.0
+    spots = {2: [(-1, 0), (1, 0)], 3: [(-1, -1), (-1, 1), (1, 0)], 4: [(-1, -1), (-1, 1), (1, -1), (1, 1)]}[pins]
+    plate, spacers = block(rng.uniform(62, 70), rng.uniform(*(58, 61) if pins > 2 else (30, 44)), 0, thickness), {}
+    # Pins that are each other's mirror image are alike, which keeps the plate symmetric.
+    shapes = {x: (rng.choice([4, 6, SIDES]), rng.choice([8, 10, 12]), rng.uniform(46, 56)) for x in (-1, 1)}
+    shapes |= {x: (SIDES, *shapes[x][1:]) for x, _ in spots[: parts - 1 - pins]}
+    solids = {}
+    for index, (x, y) in enumerate(spots):
+        (sides, diameter, length), spot = shapes[x], (x * spacing / 2, y * spacing / 2, 0)
+        hole = rod(diameter + 2 * play / np.cos(np.pi / sides), -1, 40, int(sides)).translate(spot)
+        plate, solids[f"pin_{index}"] = plate - hole, rod(diameter, 0, length, int(sides)).translate(spot)
+        if index < parts - 1 - pins:
+            spacers[f"spacer_{index}"] = rod(diameter + 12, thickness, thickness + 12).translate(spot) - hole
+    return meshes_of({"plate": plate} | solids | spacers)
 
 
 def bolted_bracket(rng: np.random.Generator, play: float, bolts: int = 2, threaded: bool = False) -> Mechanism:
