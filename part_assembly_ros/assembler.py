@@ -62,7 +62,9 @@ class Assembler:
         `arm_base`. One (N, 3) array, with no background, is a view without labels of parts that lie apart on a table.
         """
         started = time.perf_counter()
-        if isinstance(clouds, np.ndarray) and background is None:
+        if isinstance(clouds, np.ndarray):
+            if background is not None:
+                raise InputError("a background needs labelled parts: give a mapping from label to (N, 3) points")
             clouds, background = find_parts(clouds, viewpoint)
         plan = self.plan(Scene.of(clouds, background, viewpoint, site, z_is_up, arm_base))
         return replace(plan, seconds=time.perf_counter() - started)

@@ -68,6 +68,12 @@ def with_grasps(
     }
 
 
+def steepness(part: PartPlan, up: np.ndarray) -> float:
+    """The cosine to the vertical of its steepest grasp, at the pick or at the target; -1 if none works now."""
+    ends = np.array([part.observed, part.target])
+    return max((float(-((ends @ one.pose)[:, :3, 2] @ up).max()) for one in part.grasps if one.works_now), default=-1.0)
+
+
 def candidates_of(body: Body, gripper: Gripper) -> Candidates:
     with SEARCHING:
         known = CANDIDATES.setdefault(body, {})

@@ -82,8 +82,7 @@ def clusters_on(table: WorkSurface, cloud: np.ndarray) -> np.ndarray:
     level = local[np.abs(local[:, 2]) <= table.thickness, :2]
     if len(raised) < FEWEST_POINTS or np.linalg.matrix_rank(level - level[0]) < 2:
         return labels
-    some = local[raised[:: 1 + len(raised) // PLANE_POINTS]]
-    spacing = np.median(KDTree(local[raised], balanced_tree=False).query(some, 13)[0][:, -1]) / 2
+    spacing = min(spacing_of(local[raised]), spacing_of(level))  # a distant wall is sparser than the parts
     grid = np.floor(local[raised, :2] / (cell := CELL * max(spacing, 1e-9)))
     _, firsts, cells, counts = np.unique(grid @ [1, 1j], return_index=True, return_inverse=True, return_counts=True)
     full = np.flatnonzero(counts >= FEWEST_IN_CELL)
@@ -94,3 +93,10 @@ def clusters_on(table: WorkSurface, cloud: np.ndarray) -> np.ndarray:
     is_part = (np.bincount(groups, counts) >= FEWEST_POINTS) & (np.bincount(groups, at_rim) == 0)
     labels[raised] = (np.cumsum(is_part) * is_part)[groups[cells]]
     return labels
+
+
+def spacing_of(points: np.ndarray) -> float:
+    """The side of the square that each point stands for, from a sample. Twelve neighbours fill a radius of two."""
+    some = points[np.random.default_rng(0).choice(len(points), min(len(points), 10 * PLANE_POINTS), replace=False)]
+    radii = KDTree(some).query(some[:PLANE_POINTS], 13)[0][:, -1]
+    return float(np.median(radii) / 2 * np.sqrt(len(some) / len(points)))

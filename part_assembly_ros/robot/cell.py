@@ -102,7 +102,7 @@ class Cell:
             if row != datum and pieces.any():
                 weld, offset = model.equality(f"weld_{row}"), inverse(poses[datum]) @ poses[row]
                 turn = Rotation.from_matrix(offset[:3, :3]).as_quat(scalar_first=True)
-                weld.data[:11], self.data.eq_active[weld.id] = [0, 0, 0, *offset[:3, 3], *turn, 0.05], True
+                weld.data, self.data.eq_active[weld.id] = [0, 0, 0, *offset[:3, 3], *turn, 1, 1], True
 
     def errors(self) -> np.ndarray:
         """How far each part is from its place in the assembly, in tolerances."""
@@ -178,7 +178,7 @@ def dropped(meshes: list[trimesh.Trimesh], rng: np.random.Generator) -> list[np.
         rotation, middle = Rotation.random(rng=rng).as_matrix(), meshes[row].center_mass
         corners = (meshes[row].vertices - middle) @ rotation.T
         radius = np.linalg.norm(corners, axis=1).max() + APART / 2
-        spots = rng.uniform(*TRAY, (500, 2))
+        spots = rng.uniform(TRAY[0], TRAY[1], (500, 2))
         free = (np.linalg.norm(spots[:, None] - circles[:, :2], axis=2) > circles[:, 2] + radius).all(1)
         if not free.any():
             raise InputError("the parts are too many or too large for the cell's table")

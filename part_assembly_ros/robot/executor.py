@@ -22,7 +22,7 @@ EMPTY = 0.001  # an opening under this holds nothing
 
 LEAST_TURN = 0.7  # radians
 GRIP_FORCE = 50.0  # newtons
-JOINT_SPEED, TOOL_SPEED = 1.2, 0.15  # rad/s and m/s
+JOINT_SPEED, CARRYING_SPEED, TOOL_SPEED = 1.2, 0.35, 0.15  # rad/s; rad/s, at which no part slips; and m/s
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Executor:
         if not held:
             self.swing(ASIDE)
             raise StepError("grasp", "the fingers closed on nothing")
-        self.swing(route.place[0])
+        self.swing(route.place[0], CARRYING_SPEED)
         self.move(route.place)
         short = Insertion(self.arm, self.kinematics, self.command).along(route.path, route.centre)
         held = self.arm.grip(0.0, GRIP_FORCE) > EMPTY
@@ -126,12 +126,12 @@ class Executor:
         self.move(np.array(joints))
         self.swing(ASIDE)
 
-    def swing(self, joints: np.ndarray) -> None:
+    def swing(self, joints: np.ndarray, speed: float = JOINT_SPEED) -> None:
         """In joint space, and by way of a high pose if the tool would dip."""
         on_the_way = np.linspace(self.command, joints, 12)
         dips = min(self.kinematics.pose(one)[2, 3] for one in on_the_way) < 0.75 * SAFE_HEIGHT
         for end in [READY] * int(dips) + [joints]:
-            seconds = max(1.5 * np.abs(end - self.command).max() / JOINT_SPEED, 0.2)
+            seconds = max(1.5 * np.abs(end - self.command).max() / speed, 0.2)
             self.eased(np.array([self.command, end]), seconds)
 
     def move(self, joints: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
+from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 from tf2_ros import Buffer, TransformListener
@@ -37,7 +39,7 @@ PATIENCE = 600.0  # seconds; the assembler's first run compiles its kernels
 class ExecutorNode(Node):
     """An `Arm` and a `Guide`. Each call spins the node until it has its answer."""
 
-    def __init__(self) -> None:
+    def __init__(self, arm_action: str, gripper_action: str) -> None:
         super().__init__("executor")
         self.latest: dict[str, Any] = {}
         self.spinner, self.frames = SingleThreadedExecutor(), Buffer()
@@ -46,8 +48,8 @@ class ExecutorNode(Node):
         for name in HEARD:
             self.create_subscription(TOPICS[name], f"assembly/{name}", partial(self.latest.__setitem__, name), LATCHED)
         self.create_subscription(JointState, "joint_states", self.hear_joints, qos_profile_sensor_data)
-        self.arm = ActionClient(self, FollowJointTrajectory, ARM_ACTION)
-        self.gripper = ActionClient(self, GripperCommand, GRIPPER_ACTION)
+        self.arm = ActionClient(self, FollowJointTrajectory, arm_action)
+        self.gripper = ActionClient(self, GripperCommand, gripper_action)
         self.triggers = {name: self.create_client(Trigger, f"assembly/{name}") for name in ("step_done", "assemble")}
         self.sent = self.now()  # the last goal
 
@@ -70,7 +72,7 @@ class ExecutorNode(Node):
         return future.result()
 
     def achieve(self, client: ActionClient, goal: Any, name: str) -> Any:
-        self.wait(client.server_is_ready, f"the action {name}")
+        self.wait(client.server_is_ready, f"{name}'s action server")
         if not (handle := self.answer(client.send_goal_async(goal), name)).accepted:
             raise InputError(f"{name} refused a goal")
         result = self.answer(handle.get_result_async(), name).result
@@ -89,13 +91,13 @@ class ExecutorNode(Node):
             for seconds, row in zip(times.tolist(), positions.tolist())
         ]
         goal = FollowJointTrajectory.Goal(trajectory=JointTrajectory(joint_names=JOINTS, points=points))
-        if (result := self.achieve(self.arm, goal, ARM_ACTION)).error_code:
+        if (result := self.achieve(self.arm, goal, "the arm")).error_code:
             raise InputError(f"the arm stopped with the error {result.error_code}: {result.error_string}")
 
     def grip(self, opening: float, force: float) -> float:
         goal = GripperCommand.Goal()
         goal.command.position, goal.command.max_effort = float(opening / 2), float(force)
-        return float(2 * self.achieve(self.gripper, goal, GRIPPER_ACTION).position)
+        return float(2 * self.achieve(self.gripper, goal, "the gripper").position)
 
     def step_done(self) -> None:
         self.call("step_done")
@@ -152,8 +154,12 @@ def stamp_of(message: Any) -> int:
 
 def main() -> int:
     """Exits with 0 once every part is done."""
+    parser = argparse.ArgumentParser(description="Build the assembler's plan with a Franka arm.")
+    parser.add_argument("--arm", default=ARM_ACTION, help="the FollowJointTrajectory action")
+    parser.add_argument("--gripper", default=GRIPPER_ACTION, help="the GripperCommand action")
+    arguments = parser.parse_args(remove_ros_args()[1:])
     rclpy.init()
-    node = ExecutorNode()
+    node = ExecutorNode(arguments.arm, arguments.gripper)
     try:
         stopped = build(Executor(node), node, partial(print, flush=True))
     except InputError as error:

@@ -11,7 +11,7 @@ from ..io.colours import colour_of
 from ..synthetic.sensor import DepthCamera
 from .cell import Cell
 
-SECONDS, PLAYBACK_MS, LAST_MS = 0.8, 100, 2500  # of the simulation between two frames, and how long one is shown
+SECONDS, PLAYBACK_MS, LAST_MS = 1.0, 90, 2500  # of the simulation between two frames, and how long one is shown
 SUPERSAMPLED, WIDTH = 840, 560  # pixels
 STAGE = np.array([[0.3, -0.2, 0], [0.62, 0.2, 0.2]])
 LIGHT = np.array([0.55, -0.25, 0.8])
@@ -39,7 +39,7 @@ class Film:
             shades = 0.62 + 0.38 * normals @ LIGHT * np.where(np.einsum("hwi,hwi->hw", normals, camera.rays) < 0, 1, -1)
             pixels = 255 * shades.clip(0, 1)[..., None] * colours[np.where(labels < len(colours), labels, 0)]
             frames.append(Image.fromarray(pixels.astype(np.uint8)).resize((WIDTH, WIDTH * 9 // 16)))
-        palette = Image.fromarray(np.vstack(frames[:: 1 + len(frames) // 12])).quantize(96)
+        palette = Image.fromarray(np.vstack([np.array(one) for one in frames[:: 1 + len(frames) // 12]])).quantize(96)
         first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
         first.save(
             path, "GIF", save_all=True, append_images=rest, duration=[PLAYBACK_MS] * len(rest) + [LAST_MS], loop=0

@@ -9,7 +9,7 @@ from ..geometry.rigid import inverse, moved
 from ..geometry.surface import Surface
 from ..methods.protocol import PoseEstimate, Proposal
 from ..plan import SURE, Basis
-from ..planning.grasps import with_grasps
+from ..planning.grasps import steepness, with_grasps
 from ..planning.place import KEPT_POINTS, place
 from ..preparation.scene import Scene
 from ..registration.assembly import Assembly
@@ -17,6 +17,8 @@ from ..registration.tracking import Belief
 from .arrival import SLIPPED
 from .progress import Progress
 from .track import Track
+
+HANDY = 0.45  # the least steepness of a grasp that an arm makes with ease: about 60 degrees from the vertical
 
 
 def is_outdated(now: Progress, before: Progress) -> bool:
@@ -79,18 +81,34 @@ def resumed(now: Progress, assembler: Assembler, scene: Scene) -> Progress:
 
 
 def with_new_grasps(now: Progress, assembler: Assembler, scene: Scene) -> Progress:
-    """For the current step, once a loose part has moved: the plan's grasps were for the parts as they lay."""
+    """For the current step, once a loose part has moved: the plan's grasps were for the parts as they lay.
+
+    A symmetric part that is awkward to grasp gets another of its equal frames, if that helps. Its target stays.
+    """
     plan, label = now.shown, now.current
-    disturbed = any(track.displaced and not track.done for track in now.tracks.values())
-    if label is None or not (disturbed and assembler.settings.gripper_opening and plan.parts[label].state == "pending"):
+    if label is None or not (assembler.settings.gripper_opening and plan.parts[label].state == "pending"):
         return now
-    surfaces = {other: now.tracks[other].surface(KEPT_POINTS) for other in plan.parts}
-    bodies = {other: now.tracks[other].body(scene.noise).moved(plan.parts[other].motion) for other in plan.order}
-    parts = {other: replace(part, hidden=other != label) for other, part in plan.parts.items()}
-    scene = scene.with_parts(tuple(surfaces), tuple(surfaces.values()))
-    found = with_grasps(scene, assembler.settings, parts, plan.order, bodies, np.eye(4))
-    step = replace(now.tracks[label].step, handling=found[label].handling)
-    return replace(now, tracks=now.tracks | {label: replace(now.tracks[label], step=step)})
+    own = now.tracks[label]
+
+    def ease(track: Track) -> float:
+        return steepness(track.shown(), scene.up)
+
+    def grasped(track: Track) -> Track:
+        tracks = now.tracks | {label: track}
+        parts = {other: replace(part, hidden=True) for other, part in plan.parts.items()} | {label: track.shown()}
+        surfaces = {other: tracks[other].surface(KEPT_POINTS) for other in parts}
+        bodies = {other: tracks[other].body(scene.noise).moved(parts[other].motion) for other in plan.order}
+        known = scene.with_parts(tuple(surfaces), tuple(surfaces.values()))
+        found = with_grasps(known, assembler.settings, parts, plan.order, bodies, np.eye(4))
+        return replace(track, step=replace(track.step, handling=found[label].handling))
+
+    if any(track.displaced and not track.done for track in now.tracks.values()):
+        own = grasped(own)
+    for frame in own.model.symmetries[1:] @ own.model_from_frame:
+        if ease(own) >= HANDY or not own.step.grasps:
+            break
+        own = max(own, grasped(replace(own, model_from_frame=frame)), key=lambda track: round(ease(track), 1))
+    return now if own is now.tracks[label] else replace(now, tracks=now.tracks | {label: own})
 
 
 def rows_of(assembly: Assembly, now: Progress) -> dict[int, int]:

@@ -61,13 +61,13 @@ def pin_plate(rng: np.random.Generator, play: float, parts: int) -> Mechanism:
     spots = {2: [(-1, 0), (1, 0)], 3: [(-1, -1), (-1, 1), (1, 0)], 4: [(-1, -1), (-1, 1), (1, -1), (1, 1)]}[pins]
     plate, spacers = block(rng.uniform(62, 70), rng.uniform(*(58, 61) if pins > 2 else (30, 44)), 0, thickness), {}
     # Pins that are each other's mirror image are alike, which keeps the plate symmetric.
-    shapes = {x: (rng.choice([4, 6, SIDES]), rng.choice([8, 10, 12]), rng.uniform(46, 56)) for x in (-1, 1)}
+    shapes = {x: (int(rng.choice([4, 6, SIDES])), int(rng.choice([8, 10, 12])), rng.uniform(46, 56)) for x in (-1, 1)}
     shapes |= {x: (SIDES, *shapes[x][1:]) for x, _ in spots[: parts - 1 - pins]}
     solids = {}
     for index, (x, y) in enumerate(spots):
         (sides, diameter, length), spot = shapes[x], (x * spacing / 2, y * spacing / 2, 0)
-        hole = rod(diameter + 2 * play / np.cos(np.pi / sides), -1, 40, int(sides)).translate(spot)
-        plate, solids[f"pin_{index}"] = plate - hole, rod(diameter, 0, length, int(sides)).translate(spot)
+        hole = rod(diameter + 2 * play / np.cos(np.pi / sides), -1, 40, sides).translate(spot)
+        plate, solids[f"pin_{index}"] = plate - hole, rod(diameter, 0, length, sides).translate(spot)
         if index < parts - 1 - pins:
             spacers[f"spacer_{index}"] = rod(diameter + 12, thickness, thickness + 12).translate(spot) - hole
     return meshes_of({"plate": plate} | solids | spacers)
