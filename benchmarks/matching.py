@@ -1,6 +1,7 @@
 """Accuracy, calibration, time and memory of `matching`, on generated objects that it was not fitted to.
 
-./run python benchmarks/matching.py growth      4 to 100 pieces
+./run python benchmarks/matching.py growth      4 to 128 pieces
+./run python benchmarks/matching.py half        an object of which half is strangers, against a whole one
 ./run python benchmarks/matching.py accuracy    random objects and scanners, and how true the confidences are
 """
 
@@ -11,7 +12,7 @@ import time
 import numpy as np
 
 from part_assembly_ros.geometry.rigid import inverse, moved
-from part_assembly_ros.methods.matching.method import Matching
+from part_assembly_ros.methods.matching.method import MOST_PIECES, Matching
 from part_assembly_ros.plan import SURE
 from part_assembly_ros.preparation.scene import Scene
 from part_assembly_ros.settings import Settings
@@ -39,10 +40,26 @@ def trial(pieces, rng):
     return np.delete(right, still), np.delete(confidences, still), wall, cpu
 
 
+def stone(seed, count):
+    return broken_object(seed, "stone", count, points=POINTS_A_PIECE * count, inequality=0.0)
+
+
+def half():
+    """Matching alone. The strangers are each of another stone."""
+    print("pieces  whole: correct, CPU s  half: correct, CPU s  ratio")
+    for count in 8, 16, 24:
+        pieces = stone(count, count)
+        nearest = sorted(pieces, key=lambda piece: np.linalg.norm(piece.mean(0) - pieces[0].mean(0)))[: count // 2]
+        strangers = [stone(100 + number, count)[count // 2] for number in range(len(pieces) - len(nearest))]
+        results = [trial(clouds, np.random.default_rng(0)) for clouds in (pieces, nearest + strangers)]
+        cells = (f"{np.mean(right & (chances >= SURE)):15.0%} {cpu:5.2f}" for right, chances, _, cpu in results)
+        print(f"{len(pieces):6}", *cells, f"{results[1][-1] / results[0][-1]:6.1f}")
+
+
 def growth():
     print("pieces  correct  wall s  CPU s  peak MB")
-    for count in 4, 12, 25, 50, 110:  # a few of the cells come out empty
-        pieces = broken_object(count, "stone", count, points=POINTS_A_PIECE * count, inequality=0.0)
+    for count in 4, 12, 25, 50, 140:  # a few of the cells come out empty
+        pieces = stone(count, count)[:MOST_PIECES]
         right, confidences, wall, cpu = trial(pieces, np.random.default_rng(0))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{len(pieces):6} {np.mean(right & (confidences >= SURE)):8.0%} {wall:7.2f} {cpu:6.2f} {peak:8.0f}")
@@ -61,8 +78,8 @@ def accuracy(objects):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["growth", "accuracy"])
+    parser.add_argument("what", choices=["growth", "half", "accuracy"])
     parser.add_argument("--objects", type=int, default=50, help="for accuracy")
     arguments = parser.parse_args()
     Matching(Settings()).warm_up()
-    growth() if arguments.what == "growth" else accuracy(arguments.objects)
+    {"growth": growth, "half": half, "accuracy": lambda: accuracy(arguments.objects)}[arguments.what]()

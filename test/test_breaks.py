@@ -64,6 +64,17 @@ def test_an_unscanned_crack_keeps_one_of_its_two_faces():
     assert shares[1] == pytest.approx(shares[0] / 2, rel=0.12)
 
 
+def test_a_faceless_crack_keeps_neither():
+    assert not np.concatenate(small(faceless=1.0).on_crack).any()
+
+
+def test_rounding_opens_a_groove_along_the_cracks_and_leaves_their_middles():
+    sharp, worn = small(), small(rounding=6.0)
+    gaps = [across(broken, 0)[0][broken.on_crack[0]] for broken in (sharp, worn)]
+    assert (gaps[0] > 2).mean() < 0.02 and (gaps[1] > 2).mean() > 0.1
+    assert (gaps[1] < 1).mean() > 0.25
+
+
 def test_noise_has_the_size_asked_for_and_missing_pieces_are_gone():
     broken = small(noise=0.3, missing=1)
     assert len(broken.points) == 3

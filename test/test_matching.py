@@ -68,9 +68,10 @@ def assert_mended(pieces, tolerance, expected=None, **settings):
         ("statue", {"texture": 0.006, "chips": 10, "bevel": 0.8, "loss": 1.0}, 0.015),
         ("bottle", {"roughness": 0.15, "fineness": 0.7, "sampling": "uneven"}, 0.01),
         ("stone", {"noise": 0.35}, 0.015),
+        ("stone", {"noise": 0.35, "rounding": 5.0}, 0.015),
         ("pot", {"sampling": "vertices", "unscanned": 1.0}, 0.02),
     ],
-    ids=["solid", "shell", "worn", "smooth and uneven", "noisy", "one face of each crack"],
+    ids=["solid", "shell", "worn", "smooth and uneven", "noisy", "noisy and worn round", "one face of each crack"],
 )
 def test_a_broken_object_is_mended(shape, recipe, share):
     assert_mended(broken_object(102, shape, 6, points=18_000, **recipe), share * DIAGONAL)
@@ -137,6 +138,14 @@ def test_repeated_and_stray_points_do_no_harm():
     assert worst_error(stone(), proposal, motions) < 0.005 * DIAGONAL
 
 
+def test_flying_points_near_the_surface_do_no_harm():
+    rng = np.random.default_rng(0)
+    pieces = [rng.permutation(np.vstack([piece, rng.normal(piece[::50], 0.03 * DIAGONAL)])) for piece in stone()]
+    proposal, motions = propose(pieces)
+    assert len(sure(proposal)) == 5
+    assert worst_error(stone(), proposal, motions) < 0.005 * DIAGONAL
+
+
 def test_a_missing_piece_leaves_a_hole():
     pieces = list(stone(pieces=7, points=14_000))
     del pieces[1]
@@ -175,6 +184,14 @@ def test_the_weights_setting_is_honoured(tmp_path, method):
     plan = Assembler(method=method, weights=path).assemble(dict(enumerate(stone(), 1)))
     assert plan.method == "matching"
     assert [part.confidence for part in plan.parts.values()] == pytest.approx([0.7] * 5, abs=0.001)
+
+
+def test_pieces_at_nearly_even_odds_are_left(tmp_path):
+    weights, even = shipped().weights, Calibrator.prior(np.zeros(CUES), offset=np.log(0.55 / 0.45))
+    tensors = weights.tensors | Weights.of("matching", {"fragments.piece_confidence": even.tensors}).tensors
+    replace(weights, tensors=tensors).write(path := tmp_path / "even.safetensors")
+    plan = Assembler(method="matching", weights=path).assemble(dict(enumerate(stone(), 1)))
+    assert [(part.placed, part.reason) for part in plan.parts.values()] == [(False, "confidence under 0.6")] * 5
 
 
 def test_weights_of_another_method_are_refused():

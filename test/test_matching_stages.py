@@ -11,11 +11,14 @@ from part_assembly_ros.geometry.neighbours import tree_of
 from part_assembly_ros.geometry.quadrics import local_quadrics
 from part_assembly_ros.geometry.rigid import carrying, inverse, motion_of, moved, yaw
 from part_assembly_ros.geometry.thinning import cell_means, spread_out
+from part_assembly_ros.learning.calibration import Calibrator
+from part_assembly_ros.methods.matching.agreement import relief_features
 from part_assembly_ros.methods.matching.cracks import Cracks
 from part_assembly_ros.methods.matching.descriptor import CONSTANTS, forward
+from part_assembly_ros.methods.matching.evidence import NORMALS, SUMS, TILTS, examine
 from part_assembly_ros.methods.matching.grouping import Grouping, Join
 from part_assembly_ros.methods.matching.joint import relative_deviations
-from part_assembly_ros.methods.matching.links import chances_from
+from part_assembly_ros.methods.matching.links import Link, chances_from, confidences
 from part_assembly_ros.methods.matching.models import FRAGMENTS, PATCHES, read_weights, shipped
 from part_assembly_ros.methods.matching.patches import patches, steady_frames
 from part_assembly_ros.methods.matching.scans import prepare as prepare_with
@@ -79,6 +82,11 @@ def test_the_flat_rim_of_a_clipped_scan_is_no_edge_and_its_normals_point_outward
     back = inverse(scan.scan_from_observed)
     assert scan.clipped and scan.on_seam.sum() < 10
     assert ((scan.samples.normals @ back[:3, :3].T) * moved(back, scan.points * scans.spacing)).sum(1).min() > 0.5
+
+
+def test_noise_on_thin_sherds_is_not_taken_for_a_clipped_scan():
+    pieces = broken_object(5, "pot", 8, points=14_000, noise=0.35)
+    assert not any(scan.clipped for scan in prepare(pieces).pieces)
 
 
 def test_one_flat_rim_among_whole_pieces_is_not_taken_for_a_scanners():
@@ -163,6 +171,59 @@ def test_two_equally_good_joins_share_the_chance_and_the_weakest_link_counts():
     chances = expit([link.margin for link in search.links])
     assert chances_from(0, search.links, chances, 3) == pytest.approx([share] * 3)
     assert chances_from(2, search.links, chances, 3)[1] == pytest.approx(1 / (1 + np.exp(-9)))
+
+
+def test_of_two_doubtful_joins_that_one_is_made_after_which_a_third_piece_fits():
+    class Ring(Scripted):
+        def score_joins(self, grouping, joins):
+            closes = grouping.groups[0] == grouping.groups[1]
+            return [replace(join, odds=6.0) if closes and join.holder == 1 else join for join in joins]
+
+    search = Search(Ring((1, 0, 1, -2.0), (2, 0, -9, -1.5), (2, 1, 1, -3.0)))
+    search.run()
+    assert [(link.mover, link.holder) for link in search.links] == [(1, 0), (2, 1)]
+
+
+def test_no_calibration_makes_a_link_surer_than_its_share_among_its_rivals():
+    link = Link(1, 0, -3.0, (Join(1, 0, np.eye(4), -3.0 + np.log(3)),), by_edges=1.0)
+    bold = Calibrator.prior(np.zeros(len(link.cues)), offset=10.0)
+    assert confidences([link], bold) == pytest.approx([0.25])
+
+
+def test_a_rival_that_later_pieces_bear_out_takes_the_links_place():
+    fitter = Scripted((1, 0, 10, 3.0), (1, 0, -10, -1.0), (2, 1, 10, 9.0))
+    search = Search(fitter)
+    search.run()
+    assert (inverse(search.grouping.poses[0]) @ search.grouping.poses)[:, 0, 3] == pytest.approx([0, 10, 20])
+
+    def rescored(grouping, joins):
+        forward = [join if join.mover == 1 else join.reversed() for join in joins]
+        return [replace(join, odds=-0.5 * own.holder_from_mover[0, 3]) for join, own in zip(joins, forward)]
+
+    fitter.score_joins = rescored
+    search.review()
+    assert (inverse(search.grouping.poses[0]) @ search.grouping.poses)[:, 0, 3] == pytest.approx([0, -10, 0])
+    assert (search.links[1].odds, search.links[1].rival) == pytest.approx((5, -5))
+
+
+def test_the_relief_of_two_faces_correlates_only_if_they_broke_from_each_other():
+    def z_scores(first, second):
+        scans = prepare([first, second])
+        truth = inverse(np.array([scan.scan_from_observed for scan in scans.pieces]))
+        truth[:, :3, 3] /= scans.spacing
+        fitter, sums = Cracks(scans), np.zeros((1, SUMS))
+        examine(fitter.pieces, truth, np.array([0]), np.array([1]), np.eye(4), sums[0])
+        return 3 * np.sinh(relief_features(sums[:, TILTS:NORMALS])[0, :2])
+
+    def slab(side, seed):
+        """Two unit squares, of which the one at z = 0 is rough."""
+        x, y = np.random.default_rng([seed, side + 1]).random((2, 8000))
+        waves = np.random.default_rng(seed).normal(0, 45, (2, 20))
+        rough = 0.0007 * np.sin(np.c_[x, y] @ waves + np.arange(20)).sum(1)
+        return np.c_[x, y, np.where(np.arange(8000) % 2, rough, 0.1 * side)]
+
+    assert z_scores(slab(1, 0), slab(-1, 0)).min() > 15
+    assert abs(z_scores(slab(1, 0), slab(-1, 1))).max() < 8
 
 
 def test_weights_for_other_inputs_are_refused(tmp_path):

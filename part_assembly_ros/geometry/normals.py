@@ -12,7 +12,7 @@ VIEWS = Rotation.create_group("I").as_matrix() @ Rotation.from_rotvec([0.3, 0.5,
 PIXEL = 2.2  # point spacings: few enough pixels are empty that the far side seldom shows through
 MOST_PIXELS = 400  # along a view's side, so that a far-flung cloud costs no more than a compact one
 SMOOTHING_ROUNDS = 12
-FROM_BELOW = 0.15  # the weight of a view that may look into an open scan, and see its inside
+FROM_BELOW = 0.45  # the weight of a view that may look into an open scan, and see its inside
 
 
 def outward_normals(points: np.ndarray, distances: np.ndarray, rows: np.ndarray, spacing: float) -> np.ndarray:

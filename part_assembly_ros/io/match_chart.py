@@ -82,7 +82,7 @@ def tree_cells(labels: list[int], matches: list[Match]) -> dict[int, tuple[int, 
     def grow(piece: int, column: int, row: int) -> int:
         """Returns the first row below this piece's branch."""
         cells[labels[piece]], below = (column, row), row
-        for other in np.flatnonzero(hops[piece] == 1):
+        for other in np.flatnonzero(hops[piece] == 1).tolist():
             if labels[other] not in cells:
                 below = grow(other, column + 1, below)
         return max(below, row + 1)

@@ -38,7 +38,7 @@ STEPS = {"polish": 5000, "descriptor": 7000, "classifier": 3000, "confidence": 0
 FINE_TUNING = 0.2  # of those steps
 # The numbers of the objects that each model sees, in that order.
 OBJECTS = {
-    FRAGMENTS: (range(120), range(280), range(280, 1000), range(1000, 1200)),
+    FRAGMENTS: (range(120), range(280), range(280, 600), range(1000, 1078)),
     PATCHES: (range(150), range(330), range(330, 720), range(720, 860)),
 }
 

@@ -21,10 +21,10 @@ MOSTLY_RIM = 0.35  # of the lowest samples; less is a flat face
 
 
 def clipping_planes(drafts: list[Draft]) -> list[np.ndarray | None]:
-    """Each piece's plane, if most have one. One scanner saw them all, so a flat rim on a few is a crack's."""
-    planes = in_parallel(clipping_plane, drafts)
-    share = np.average([plane is not None for plane in planes], weights=[len(draft.table) for draft in drafts])
-    return planes if share > 0.5 else [None] * len(drafts)
+    """Each piece's plane, if most plainly have one: a scanner cuts off all pieces or none."""
+    planes, plain = zip(*in_parallel(clipping_plane, drafts))
+    share = np.average(plain, weights=[len(draft.table) for draft in drafts])
+    return list(planes) if share > 0.5 else [None] * len(drafts)
 
 
 def on_rim(points: np.ndarray, normals: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
@@ -34,16 +34,18 @@ def on_rim(points: np.ndarray, normals: np.ndarray, neighbours: np.ndarray) -> n
     return aside > LOPSIDED * np.linalg.norm(points[neighbours[:, -1]] - points, axis=1)
 
 
-def clipping_plane(draft: Draft) -> np.ndarray | None:
-    """(4,) with the height above it as `plane[:3] @ point + plane[3]`; None unless much of the rim is on one plane."""
+def clipping_plane(draft: Draft) -> tuple[np.ndarray | None, bool]:
+    """The likeliest plane, with heights as `plane[:3] @ point + plane[3]`; and whether much of the rim lies on it."""
     points = draft.smooth
     rim = on_rim(points, draft.normals, draft.neighbours)
     if rim.sum() < FEWEST_ON_RIM:
-        return None
+        return None, False
     hull = ConvexHull(points, qhull_options="QJ")
     planes = -hull.equations[np.argsort(-areas(points[hull.simplices]))[:FACETS]]
-    heights = planes[:, :3] @ points.T + planes[:, 3:] - 2 * draft.noise
-    lowest, slabs = heights < LOWEST, np.digitize(heights[:, rim], [SLAB, 2 * SLAB])
-    support = (slabs == 0).sum(1) - (slabs == 1).sum(1)
+    heights, blur = planes[:, :3] @ points.T + planes[:, 3:], 2 * draft.noise
+    lowest, slabs = heights < LOWEST + blur, heights[:, rim] // (SLAB + blur)
+    support = (slabs < 1).sum(1) - (slabs == 1).sum(1)
     support *= (rim & lowest).sum(1) >= MOSTLY_RIM * lowest.sum(1)
-    return planes[support.argmax()] if support.max() >= max(FEWEST_ON_RIM, PLANAR * rim.sum()) else None
+    if support.max() < FEWEST_ON_RIM:
+        return None, False
+    return planes[support.argmax()], bool(support.max() >= PLANAR * rim.sum())

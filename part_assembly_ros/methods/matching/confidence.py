@@ -17,7 +17,8 @@ from .search import Search
 
 TOLERANCE = 0.02  # of the diagonal
 FIRM, LOOSE = -1.5, 2.5  # logarithms of a deviation over the tolerance, beyond which it says no more
-CUES = 7
+CLEAR = 3.0  # log odds of a link, from which a wrong pose is rather loose than linked wrongly
+CUES = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,13 @@ class Assessment:
         odds, slack = logit(chances).clip(FAINT, PLAIN), np.log(self.deviations + 1e-9).clip(FIRM, LOOSE)
         left = 1 - self.joined
         whole = [left, 1 / (self.members - 1), self.sheets * left, self.sheets * min(1, 5 * left)]
-        return np.column_stack([odds, slack, slack.clip(min=0), np.tile(whole, (len(odds), 1))])
+        if_linked = (odds - CLEAR).clip(min=0), odds.clip(min=0) * slack / 2  # sure links do not make up for slack
+        return np.column_stack([odds, slack, slack.clip(min=0), np.tile(whole, (len(odds), 1)), *if_linked])
 
     def chances(self, of_links: Calibrator, of_pieces: Calibrator) -> np.ndarray:
         """The anchor lies as surely as the surest piece beside it."""
         chances = np.array(of_pieces.chances(self.cues(of_links))) * np.isfinite(self.deviations)
+        shares = np.array([link.share for link in self.links])
+        chances = np.minimum(chances, chances_from(self.anchor, self.links, shares, len(chances)))
         chances[self.anchor] = np.delete(chances, self.anchor).max()
         return chances

@@ -32,14 +32,10 @@ class Cracks:
         network = scans.models.descriptor | {k: v.astype(np.float32) for k, v in CONSTANTS.items()}
         described = in_parallel(lambda scan: describe(scan, scans.noise, network), scans.pieces)
         pieces = fragments_of(scans.pieces, described)
-        self.models, self.noise, self.signatures = scans.models, scans.noise, pieces.signatures
-        self.pieces = pieces._replace(signatures=pieces.signatures / network["gains"][0])
-        self.inset = 0.0
+        self.models, self.noise, self.pieces, self.inset = scans.models, scans.noise, pieces, 0.0
         self.sizes, self.landmarks = np.diff(pieces.first).astype(float), landmarks_of(scans)
         self.owners = np.repeat(np.arange(len(described)), np.diff(pieces.first_keypoint))
         self.places = np.concatenate([scan.places[: scan.keypoints] for scan in scans.pieces])
-        self.frames = np.concatenate([piece.frames for piece in described])
-        self.bearings = np.concatenate([piece.bearings for piece in described])
         self.crack = np.concatenate([piece.crack for piece in described])
         self.on_seam = np.concatenate([scan.on_seam[: scan.keypoints] for scan in scans.pieces])
         self.extents = self.sizes, *(np.add.reduceat(pieces.samples[:, [CRACK, OWN_EDGE]], pieces.first[:-1]).T + 10)
@@ -59,9 +55,8 @@ class Cracks:
         for on_seam, kind in (False, on_face), (True, self.on_seam):
             queries, targets = (np.flatnonzero(mask & kind) for mask in (asking, free))
             if len(queries):
-                found.append(
-                    find_correspondences(self.signatures, self.bearings, groups, queries, targets, each, on_seam)
-                )
+                descriptors = self.pieces.signatures, self.pieces.bearings
+                found.append(find_correspondences(*descriptors, groups, queries, targets, each, on_seam))
         if not any(len(correspondences.keypoints) for correspondences in found):
             return []
         return self.best_supported(grouping, Correspondences(*map(np.concatenate, zip(*found))), effort)
@@ -78,7 +73,7 @@ class Cracks:
         order = np.lexsort((-correspondences.weights, pair_of))
         keypoints, poses = keypoints[order], grouping.poses[self.owners]
         places = moved(poses, self.places[:, None])[:, 0]
-        frames = self.frames @ poses[:, :3, :3].swapaxes(1, 2)
+        frames = self.pieces.frames @ poses[:, :3, :3].swapaxes(1, 2)
         rotations = frames[keypoints[:, 1]].swapaxes(1, 2) @ rotations[order] @ frames[keypoints[:, 0]]
         votes = np.c_[places[keypoints].reshape(-1, 6), correspondences.weights[order], rotations.reshape(-1, 9)]
         starts = np.r_[np.unique(pair_of[order], return_index=True)[1], len(votes)]

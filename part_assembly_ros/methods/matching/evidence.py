@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...geometry.jit import inlined, kernel
+from ...geometry.jit import kernel
 from ...geometry.lean import lean
+from .agreement import DESCRIPTOR_SUMS, add_descriptors, add_relief, relief_features
 from .fragments import (
     BEND,
     CRACK,
@@ -24,6 +25,7 @@ from .residuals import (
     Faces,
     Skins,
     Vector,
+    add,
     bell,
     correspondence,
     dot,
@@ -36,30 +38,9 @@ from .residuals import (
 )
 
 # Where each kind of sum begins. Most are taken at several tolerances, in spacings; the classifier learns which count.
-NEAR, SUNK, DOUBLED, FACING, CONTACT, RELIEF, SEAM, EDGES, KINSHIP = 0, 3, 9, 12, 17, 27, 33, 42, 53
-NORMALS, PLACES, SUMS = 61, 67, 77
+NEAR, SUNK, DOUBLED, FACING, CONTACT, RELIEF, SEAM, EDGES, SIGNATURES = 0, 3, 9, 12, 17, 27, 33, 42, 53
+FACE_SCORES, EDGE_SCORES, TILTS, NORMALS, PLACES, SUMS = 61, 67, 73, 79, 85, 95
 PAIRS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # a symmetric matrix from its upper triangle
-
-
-@inlined
-def add(sums: np.ndarray, start: int, weight: float, values: tuple[float, ...]) -> None:
-    for k in range(len(values)):
-        sums[start + k] += weight * values[k]
-
-
-@lean
-def add_kinship(pieces: Fragments, i: int, j: int, weight: float, sums: np.ndarray) -> None:
-    """How alike the signatures are, where sample i is a keypoint: those alone are numbered in the samples' order."""
-    if i > 0 and pieces.keypoint_of[i] == pieces.keypoint_of[i - 1] + 1:
-        alike, mine, theirs = (
-            np.float32(0),
-            pieces.signatures[pieces.keypoint_of[i]],
-            pieces.signatures[pieces.keypoint_of[j]],
-        )
-        for k in range(0, len(mine), 2):
-            alike += mine[k] * theirs[k] - mine[k + 1] * theirs[k + 1]
-        over = float(alike)
-        add(sums, 0, weight, (1.0, max(0.0, over - 0.3), 3 * max(0.0, over - 0.6), 8 * max(0.0, over - 0.8)))
 
 
 @lean
@@ -120,6 +101,7 @@ def tally(
         height, squared = face.height, face.aside + face.height**2
         crack, both_skin = 1.0 * samples[i, CRACK], 1.0 * samples[i, SKIN] * samples[j, SKIN]
         rim, at_edge = 1.0 * samples[i, OWN_EDGE], 1.0 * samples[j, EDGE]
+        is_keypoint = i > 0 and pieces.keypoint_of[i] == pieces.keypoint_of[i - 1] + 1  # they alone count up
         add(sums, NEAR, 1.0, (1.0, crack, crack * samples[j, CRACK]))
         if squared < 5:
             add(sums, SEAM, 1.0, (1.0 * samples[i, SKIN], both_skin))
@@ -128,7 +110,10 @@ def tally(
         sums[EDGES] += rim
         if rim * at_edge > 0.05:
             close = add_edge(edges(samples, i, j, b_from_a), rim * at_edge, both_skin * (face.opposed < -0.8), sums)
-            add_kinship(pieces, i, j, rim * close, sums[KINSHIP + 4 :])
+            if is_keypoint:
+                add_descriptors(
+                    pieces, i, j, b_from_a, np.bool_(True), rim * close, sums[SIGNATURES + 4 :], sums[EDGE_SCORES:]
+                )
             add_place(placed(pose, place), rim * at_edge * close, sums)
         if face.aside > 2.5:
             continue
@@ -140,7 +125,9 @@ def tally(
             add(sums, DOUBLED, 1.0, (1.0, crack * samples[j, CRACK], inland))
         if face.opposed > 0.5:
             touch = add_face(samples, i, j, face, sums)
-            add_kinship(pieces, i, j, touch, sums[KINSHIP:])
+            if is_keypoint:
+                add_descriptors(pieces, i, j, b_from_a, np.bool_(False), touch, sums[SIGNATURES:], sums[FACE_SCORES:])
+            add_relief(samples, i, j, b_from_a, bell(face.gap, 2.0), sums[TILTS:])
             add_place(placed(pose, place), touch, sums)
             # Products of the two sides' normals, so that noise, which they do not share, adds no spread.
             (u, v, w), (p, q, r) = rotated(pose, face.own_normal), rotated(pose, vector(samples, j, NORMAL))
@@ -180,7 +167,7 @@ def edge_shares(sums: np.ndarray) -> np.ndarray:
 
 def features(sums: np.ndarray, context: np.ndarray) -> np.ndarray:
     """(J, SUMS) sums and (J, C) facts about the two groups, as the classifier's inputs."""
-    counts, contact = sums[:, :NORMALS], sums[:, CONTACT, None] + 1e-6
+    counts, contact = sums[:, :FACE_SCORES], sums[:, CONTACT, None] + 1e-6
     touch = sums[:, -1:] + 1e-6
     centre = contact_centres(sums)
     places = (sums[:, PLACES : PLACES + 6] / touch)[:, PAIRS] - centre[:, None] * centre[:, :, None]
@@ -191,9 +178,13 @@ def features(sums: np.ndarray, context: np.ndarray) -> np.ndarray:
         counts / (touch + 10),
         sums[:, SEAM + 1 : EDGES] / (sums[:, SEAM, None] + 3),
         sums[:, SEAM + 3 : EDGES] / (sums[:, SEAM + 2, None] + 3),
-        sums[:, EDGES + 1 : KINSHIP] / (sums[:, EDGES, None] + 3),
-        sums[:, KINSHIP + 1 : KINSHIP + 4] / (sums[:, KINSHIP, None] + 2),
-        sums[:, KINSHIP + 5 : NORMALS] / (sums[:, KINSHIP + 4, None] + 2),
+        sums[:, EDGES + 1 : SIGNATURES] / (sums[:, EDGES, None] + 3),
+        sums[:, SIGNATURES + 1 : SIGNATURES + 4] / (sums[:, SIGNATURES, None] + 2),
+        sums[:, SIGNATURES + 5 : FACE_SCORES] / (sums[:, SIGNATURES + 4, None] + 2),
         relief[:, 1::2] / relief[:, ::2],
     ]
-    return np.c_[np.log(counts + 3), np.log(shares + 0.02), np.log(spreads), context].astype(np.float32)
+    scores = sums[:, FACE_SCORES:TILTS]
+    keypoints = np.repeat(sums[:, [SIGNATURES, SIGNATURES + 4]], DESCRIPTOR_SUMS, axis=1)
+    agreement = np.log(scores + 3), np.log(scores / (keypoints + 2) + 0.1), relief_features(sums[:, TILTS:NORMALS])
+    columns = np.log(counts + 3), np.log(shares + 0.02), np.log(spreads), context, *agreement
+    return np.hstack(columns).astype(np.float32)

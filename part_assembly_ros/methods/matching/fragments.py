@@ -11,7 +11,7 @@ from ...geometry.jit import inlined, kernel
 from ...geometry.lean import lean
 from ...geometry.rigid import move_xyz
 from ...geometry.workers import in_parallel
-from .descriptor import Described
+from .descriptor import CONSTANTS, Described
 from .scans import Scan
 
 BAND = 3.0  # spacings: how far from its surface a piece is felt
@@ -19,15 +19,22 @@ MOST_ROWS = 20_000  # samples of a contact that are looked at
 CELLS_A_SAMPLE = 300  # at most; a far-flung piece gets coarser cells, not more memory
 # Columns of a sample. The skin's and the edge's are those of the best such sample close by, with its weight first.
 NORMAL, CRACK, BEND, ROUGHNESS, SKIN, SKIN_POINT, SKIN_NORMAL = 3, 6, 7, 8, 9, 10, 13
-OWN_EDGE, EDGE, EDGE_POINT, EDGE_TANGENT = 16, 17, 18, 21
+OWN_EDGE, EDGE, EDGE_POINT, EDGE_TANGENT, FINE_RELIEF, COARSE_RELIEF = 16, 17, 18, 21, 24, 27
+SMOOTHINGS = 4  # rounds over the nearest samples, which reach about three spacings
+TILT = 0.1  # radians: a steeper tilt is rather a crease than relief, and counts for no more
+CROWD = 384  # keypoints against which each is compared, to learn how common it is
 
 
 class Fragments(NamedTuple):
-    samples: np.ndarray  # (N, 24) float32, piece after piece, each in its own frame with its keypoints first
+    samples: np.ndarray  # (N, 30) float32, piece after piece, each in its own frame with its keypoints first
     first: np.ndarray  # (P + 1,) each piece's first sample
     first_keypoint: np.ndarray  # (P + 1,) each piece's first keypoint, counting keypoints alone
     keypoint_of: np.ndarray  # (N,) the keypoint nearest to each sample
     signatures: np.ndarray  # (K, S) of the keypoints
+    gain: float  # a signature's squared length
+    bearings: np.ndarray  # (K, H, 2, B)
+    frames: np.ndarray  # (K, 3, 3)
+    commonness: np.ndarray  # (K,) the logarithm of the mean exponential of its signature's score with any other
     cells: np.ndarray  # every grid, flattened: the nearest sample within BAND, or -1
     grids: np.ndarray  # (P, 4) the first cell, and the shape
     corners: np.ndarray  # (P, 4) the lowest corner, and cells to a spacing
@@ -61,17 +68,52 @@ def fragments_of(scans: Sequence[Scan], described: Sequence[Described]) -> Fragm
         )
 
     samples, keypoint_of, grids, corners, balls = zip(*in_parallel(build, range(len(scans))))
+    signatures = np.concatenate([piece.signatures for piece in described])
     return Fragments(
         np.concatenate(samples),
         first,
         first_keypoint,
         np.concatenate(keypoint_of),
-        np.concatenate([piece.signatures for piece in described]),
+        signatures,
+        float(signatures[0] @ signatures[0]),
+        np.concatenate([piece.bearings for piece in described]),
+        np.concatenate([piece.frames for piece in described]),
+        commonness_of(signatures),
         np.concatenate([grid.ravel() for grid in grids]),
         np.c_[np.cumsum([0, *(grid.size for grid in grids[:-1])]), [grid.shape for grid in grids]],
         np.array(corners),
         np.array(balls),
     )
+
+
+def commonness_of(signatures: np.ndarray) -> np.ndarray:
+    """A flat face is like every other flat face, so it says little when it finds one."""
+    crowd = signatures[:: 1 + len(signatures) // CROWD] * CONSTANTS["signature_signs"].astype(np.float32)
+    return np.log(np.exp(signatures @ crowd.T).mean(1))
+
+
+def relief_of(scan: Scan) -> list[np.ndarray]:
+    """How each normal tilts from those around it, at a fine and at a coarse scale."""
+    normals = [scan.samples.normals]
+    for _ in range(SMOOTHINGS):
+        normals.append(_smoothed(normals[-1], scan.neighbours))
+    tilts = (normals[0] - normals[1]) / TILT, (normals[1] - normals[-1]) / TILT
+    return [2 * tilt / (1 + np.einsum("ni,ni->n", tilt, tilt))[:, None] for tilt in tilts]
+
+
+@kernel
+def _smoothed(normals: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Each normal's mean with those of its neighbours that are on the same face."""
+    result = np.empty_like(normals)
+    for i in range(len(normals)):
+        x = y = z = 0.0
+        for j in neighbours[i]:
+            u, v, w = normals[j, 0], normals[j, 1], normals[j, 2]
+            weight = max(0.0, u * normals[i, 0] + v * normals[i, 1] + w * normals[i, 2] - 0.7)
+            x, y, z = x + weight * u, y + weight * v, z + weight * w
+        length = np.sqrt(x * x + y * y + z * z) + 1e-12
+        result[i, 0], result[i, 1], result[i, 2] = x / length, y / length, z / length
+    return result
 
 
 def samples_of(scan: Scan, keypoint_crack: np.ndarray) -> np.ndarray:
@@ -86,7 +128,7 @@ def samples_of(scan: Scan, keypoint_crack: np.ndarray) -> np.ndarray:
     columns = [own.points, own.normals, (keypoint_crack + 2 * own.crack) / 3]
     columns += [scan.bends.clip(-0.3, 0.3), scan.roughness.clip(max=0.7)]
     columns += [witness[skin], own.points[skin], own.normals[skin]]
-    columns += [own.edge, own.edge[edge], own.edge_points[edge], own.edge_tangents[edge]]
+    columns += [own.edge, own.edge[edge], own.edge_points[edge], own.edge_tangents[edge], *relief_of(scan)]
     return np.column_stack(columns).astype(np.float32)
 
 

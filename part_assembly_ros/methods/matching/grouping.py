@@ -57,6 +57,17 @@ class Grouping:
         """The converse of `motions`, for (J, 2) movers and holders."""
         return inverse(self.poses[pairs[:, 1]]) @ motions @ self.poses[pairs[:, 0]]
 
+    def by_pair(self, joins: list[Join]) -> dict[tuple[int, int], list[Join]]:
+        """The joins between different groups, each reversed if need be, so that the smaller group moves."""
+        groups, sizes = self.groups.tolist(), self.group_sizes().tolist()
+        pairs: dict[tuple[int, int], list[Join]] = {}
+        for join in joins:
+            if (sizes[join.mover], groups[join.mover]) > (sizes[join.holder], groups[join.holder]):
+                join = join.reversed()
+            if groups[join.mover] != groups[join.holder]:
+                pairs.setdefault((groups[join.mover], groups[join.holder]), []).append(join)
+        return pairs
+
     def merge(self, join: Join) -> None:
         moving = self.members(join.mover)
         self.poses[moving] = self.motions([join]) @ self.poses[moving]

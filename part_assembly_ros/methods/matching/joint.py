@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import Rotation
 
 from ...geometry.jit import kernel
@@ -41,9 +39,9 @@ def joint_step(
     unknowns = (6 * slots[:, :, None] + np.arange(6)).reshape(-1, 12)
     gradient = np.bincount(unknowns.ravel(), (systems[:, None, :, 6] @ jacobians).ravel(), 6 * len(members))
     damping = DAMPING * np.repeat(np.c_[balls[members, 3] ** 2 / 3, np.ones(len(members))], 3)
-    diagonal = np.arange(len(damping))
-    rows, columns = np.r_[np.repeat(unknowns, 12), diagonal], np.r_[np.tile(unknowns, 12).ravel(), diagonal]
-    step = spsolve(coo_matrix((np.r_[blocks.ravel(), damping], (rows, columns))).tocsc(), -gradient).reshape(-1, 6)
+    size = len(damping)
+    hessian = np.bincount((size * unknowns[:, :, None] + unknowns[:, None]).ravel(), blocks.ravel(), size**2)
+    step = np.linalg.solve(hessian.reshape(size, size) + np.diag(damping), -gradient).reshape(-1, 6)
     rotations = Rotation.from_rotvec(step[:, :3]).as_matrix()
     grouping.poses[members] = carrying(rotations, centres, centres + step[:, 3:]) @ grouping.poses[members]
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
 
 from ...learning.calibration import Calibrator
+from .grouping import Join
 
 FAINT, PLAIN = -7.0, 8.0  # log odds beyond which more makes no difference
 
@@ -20,11 +23,21 @@ class Link:
     mover: int
     holder: int
     odds: float
-    rival: float  # the summed odds of the other poses that join the same two groups
+    rivals: tuple[Join, ...]  # the other poses that join the same two groups
     by_edges: float  # the share of the contact that is edge to edge, not face to face
     claimant: float = -np.inf  # the best odds of any third group for the same place
 
+    @cached_property
+    def rival(self) -> float:
+        """The rivals' summed odds."""
+        return float(np.logaddexp.reduce([-np.inf, *(join.odds for join in self.rivals)]))
+
     @property
+    def share(self) -> float:
+        """Its chance if the two groups were known to belong together, which no other evidence can exceed."""
+        return float(expit(self.odds - self.rival))
+
+    @cached_property
     def margin(self) -> float:
         """Two groups fit in one pose or in none, so rivals share the chance: a flat face is sure of nothing."""
         return self.odds - float(np.logaddexp(0, self.rival))
@@ -39,7 +52,8 @@ class Link:
 
 def confidences(links: Sequence[Link], calibrator: Calibrator) -> np.ndarray:
     """Each link's chance to be right. A modest fit counts for more where nothing else came near it."""
-    return np.array(calibrator.chances(np.array([link.cues for link in links])) if links else [])
+    chances = calibrator.chances(np.array([link.cues for link in links])) if links else []
+    return np.minimum(chances, [link.share for link in links])
 
 
 def groups_of(links: Sequence[Link], pieces: int) -> np.ndarray:

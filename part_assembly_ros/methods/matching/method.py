@@ -19,7 +19,7 @@ from .search import Search
 
 MOST_PIECES = 128  # beyond this, comparing every keypoint with every other takes most of the time
 # What is left over is looked at again more closely, which small pieces and narrow rims need.
-ZOOMS = (1.3,)
+ZOOM = 1.3
 KEPT = 0.9  # the confidence from which a link is carried into the next look
 CRUMB = 0.004  # of the surface
 MOSTLY = 0.7  # of the surface: if less joins up as patches, they are tried as fragments too
@@ -77,10 +77,8 @@ def joined_share(search: Search) -> float:
 
 def finish_search(scene: Scene, scans: Scans, search: Search) -> tuple[Scans, Search]:
     search.finish()
-    for zoom in ZOOMS:
-        if not worth_another_look(search):
-            break
-        scans, search = start_search(scene, scans.models, zoom, (scans, search))
+    if worth_another_look(search):
+        scans, search = start_search(scene, scans.models, ZOOM, (scans, search))
         search.finish()
     return scans, search
 

@@ -13,7 +13,7 @@ from ...learning.weights import SHIPPED, Arrays, Weights
 NAME = "matching"
 SHIPPED_FILE = SHIPPED / f"{NAME}.safetensors"
 FRAGMENTS, PATCHES = "fragments", "patches"  # open patches have only their rims to go by, and so a set of their own
-INPUTS = 1  # the version of the models' inputs: weights fitted to other inputs would give nonsense, not an error
+INPUTS = 2  # the version of the models' inputs: weights fitted to other inputs would give nonsense, not an error
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,8 @@ from .scans import Scans
 from .search import Search
 
 ALONE = "it fits no other part"
+LEAST_CONFIDENCE = 0.6  # near even odds a piece is better left, since a wrong place costs more than none
+DOUBTFUL = f"confidence under {LEAST_CONFIDENCE}"
 
 
 def sure_links(search: Search, least: float = SURE) -> list[Link]:
@@ -56,7 +58,8 @@ def proposal_of(scene: Scene, scans: Scans, search: Search, clamped: int | None)
     motions = scans.motions(search.grouping.poses)
     for piece in search.grouping.members(assessment.anchor):
         smoothed = scans.surface(piece, scene.parts[piece])
-        estimates[piece] = PoseEstimate(motions[piece], chances[piece], smoothed=smoothed, basis=Basis.CONTACT)
+        reason = DOUBTFUL * (chances[piece] < LEAST_CONFIDENCE)
+        estimates[piece] = PoseEstimate(motions[piece], chances[piece], reason, smoothed=smoothed, basis=Basis.CONTACT)
     notes = tuple(f"parts {name} fit each other, but not the assembly" for name in names)
     links = zip(search.links, confidences(search.links, scans.models.link_confidence).tolist())
     matches = tuple(Match(labels[link.holder], labels[link.mover], chance) for link, chance in links)

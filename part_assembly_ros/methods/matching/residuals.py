@@ -46,6 +46,12 @@ def vector(samples: np.ndarray, row: int, column: int) -> Vector:
     return 1.0 * samples[row, column], 1.0 * samples[row, column + 1], 1.0 * samples[row, column + 2]
 
 
+@inlined
+def add(sums: np.ndarray, start: int, weight: float, values: tuple[float, ...]) -> None:
+    for k in range(len(values)):
+        sums[start + k] += weight * values[k]
+
+
 @lean
 def placed(motion: np.ndarray, point: Vector) -> Vector:
     return move_xyz(motion, point[0], point[1], point[2])

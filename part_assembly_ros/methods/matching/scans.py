@@ -18,7 +18,6 @@ from ...geometry.thinning import cell_means, spread_out
 from ...geometry.workers import in_parallel
 from ...learning.weights import Arrays
 from ...preparation.noise import noise_sigma
-from ...preparation.outliers import without_outliers
 from .clipping import SLAB, clipping_planes
 from .models import FRAGMENTS, Models
 from .polish import SIGNED, Draft, Polished, polished
@@ -106,7 +105,7 @@ def surfaces_of(clouds: Sequence[np.ndarray], noise: float | None = None, zoom: 
     frames = [principal_frame(cloud) for cloud in clouds]
     local = [moved(frame, cloud) for cloud, frame in zip(clouds, frames)]
     spacing = common_spacing(local) / zoom
-    surfaces = in_parallel(lambda cloud: without_outliers(downsampled(cloud / spacing)), local)
+    surfaces = in_parallel(lambda cloud: downsampled(cloud / spacing), local)
     noise = noise_sigma(list(map(Surface, local))) if noise is None else noise
     return Surfaces(surfaces, frames, spacing, noise / spacing)
 

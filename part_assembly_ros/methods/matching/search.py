@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy.special import logit
@@ -15,9 +18,13 @@ SAME_POSE, SAME_ROTATION = 2.5, 0.06  # two joins are one within these spacings,
 KEPT_A_PAIR = 5  # joins between two groups
 HOPELESS = -9.0  # log odds
 # Each round proposes afresh with some effort, then merges down to some chance. It is repeated while it merges.
-ROUNDS = ((1, 0.9), (2, 0.8), (3, 0.5), (5, 0.3), (5, 0.005))
-PATIENT = 3  # more effort than this is spent only where something has been joined: not on furniture
+ROUNDS = ((1, 0.9), (2, 0.5), (5, 0.3))
+PATIENT = 2  # more effort than this is spent only where something has been joined: not on furniture
 REPEATS = 2  # of such a costly round
+ALLOWANCE = 3.5  # a round tries at most this many times the poses that the first did
+GUESS = 0.005  # the chance down to which joins are made in the end, in case they bear each other out
+LOOKED_AHEAD = 8  # doubtful joins that are made on trial, to see whether a third group then fits better
+WORTH_A_LOOK = -6.0  # log odds of that group's join
 GROWTH = 1.2  # a group is refined jointly when it has this many times the pieces that it had the last time
 SAME_SITE = 4.0  # spacings between the centres of two contacts that compete for one place
 CERTAIN = 5.0  # log odds: a merge with this margin is not looked at again
@@ -52,49 +59,59 @@ class Search:
         best = sorted(self.offers.values(), key=lambda link: -link.odds)[: max(1, len(self.grouping.groups) // 2)]
         return float(np.median([link.by_edges for link in best])) if best else 0.0
 
-    def run(self) -> None:
-        for effort, least in ROUNDS:
+    def run(self, rounds: Sequence[tuple[int, float]] = ROUNDS) -> None:
+        for effort, least in rounds:
             if effort > PATIENT and not self.links:
-                return
+                break
             for _ in range(REPEATS if effort > PATIENT else len(self.grouping.groups)):
-                self.ask(effort)
-                while self.offers and self.offers[pair := self.best()].margin >= logit(least):
-                    self.merge(self.pool[pair][0], self.offers[pair])
-                if self.asked == (effort, len(self.links)) or len(self.links) == len(self.grouping.groups) - 1:
+                made, pieces = len(self.links), len(self.grouping.groups)
+                self.ask(min(effort, int(np.sqrt(ALLOWANCE * pieces / max(pieces - made - 1, 1)))))
+                self.merge_down_to(least, look_ahead=effort > 1)
+                if len(self.links) == made:
                     break
+
+    def merge_down_to(self, chance: float, look_ahead: bool = False) -> None:
+        while self.offers:
+            pair, margin = max(((pair, link.margin) for pair, link in self.offers.items()), key=lambda offer: offer[1])
+            if margin < logit(chance) and look_ahead:
+                likeliest = sorted(self.offers, key=lambda pair: -self.offers[pair].margin)[:LOOKED_AHEAD]
+                margin, pair = max((self.offers[pair].margin + self.support(pair), pair) for pair in likeliest)
+            if margin < logit(chance):
+                return
+            self.merge(self.pool[pair][0], self.offers[pair])
+
+    def support(self, pair: tuple[int, int]) -> float:
+        """What third groups add to the log odds of a pair's best join, by fitting better once it is made."""
+        groups, trial = self.grouping.groups, deepcopy(self.grouping)
+        trial.merge(self.pool[pair][0])
+        beside = [joins[0] for other, joins in self.pool.items() if len({*other} & {*pair}) == 1]
+        thirds = trial.by_pair([join for join in beside if join.odds > WORTH_A_LOOK]).values()
+        before = [join for joins in thirds for join in compress(joins, self.meet_other_half(trial, joins, groups))]
+        alone, together = (
+            {third: np.logaddexp(0, max(join.odds for join in found)) for third, found in trial.by_pair(joins).items()}
+            for joins in (before, self.fitter.score_joins(trial, before))
+        )
+        return sum(odds - alone[third] for third, odds in together.items())
 
     def finish(self) -> None:
         self.run()
+        self.merge_down_to(GUESS)
         self.review()
-
-    def best(self) -> tuple[int, int]:
-        return max(self.offers, key=lambda pair: self.offers[pair].margin)
 
     def admit(self, joins: list[Join]) -> None:
         """Put scored joins into the pool, where two groups keep their few best distinct ones."""
-        for pair, found in self.by_pair([join for join in joins if join.odds > HOPELESS]).items():
-            best, *rivals = self.pool[pair] = self.distinct(found + self.pool.get(pair, []))[:KEPT_A_PAIR]
-            rival = np.logaddexp.reduce([-np.inf, *(join.odds for join in rivals)])
-            self.offers[pair] = Link(best.mover, best.holder, best.odds, rival, best.by_edges)
+        for pair, found in self.grouping.by_pair([join for join in joins if join.odds > HOPELESS]).items():
+            found = self.distinct(self.grouping, found + self.pool.get(pair, []))
+            best, *rivals = self.pool[pair] = found[:KEPT_A_PAIR]
+            self.offers[pair] = Link(best.mover, best.holder, best.odds, tuple(rivals), best.by_edges)
 
-    def by_pair(self, joins: list[Join]) -> dict[tuple[int, int], list[Join]]:
-        """The joins between different groups, each reversed if need be, so that the smaller group moves."""
-        groups, sizes = self.grouping.groups.tolist(), self.grouping.group_sizes().tolist()
-        pairs: dict[tuple[int, int], list[Join]] = {}
-        for join in joins:
-            if (sizes[join.mover], groups[join.mover]) > (sizes[join.holder], groups[join.holder]):
-                join = join.reversed()
-            if groups[join.mover] != groups[join.holder]:
-                pairs.setdefault((groups[join.mover], groups[join.holder]), []).append(join)
-        return pairs
-
-    def distinct(self, joins: list[Join]) -> list[Join]:
+    def distinct(self, grouping: Grouping, joins: list[Join]) -> list[Join]:
         """Of joins of the same two groups, best first, those that differ from every better one."""
         if len(joins) == 1:
             return joins
-        joins, members = sorted(joins, key=lambda join: -join.odds), self.grouping.members(joins[0].mover)
-        marks = moved(self.grouping.poses[members], self.fitter.landmarks[members]).reshape(-1, 3)
-        places = moved(self.grouping.motions(joins), marks)
+        joins, members = sorted(joins, key=lambda join: -join.odds), grouping.members(joins[0].mover)
+        marks = moved(grouping.poses[members], self.fitter.landmarks[members]).reshape(-1, 3)
+        places = moved(grouping.motions(joins), marks)
         same = ((places[:, None] - places) ** 2).sum(3).mean(2) < (
             SAME_POSE + SAME_ROTATION * np.sqrt(marks.var(0).sum())
         ) ** 2
@@ -116,9 +133,9 @@ class Search:
             self.refined_at[group] = len(members)
         unchanged: list[Join] = []
         changed: list[Join] = []
-        for found in self.by_pair(joins).values():
-            found = self.distinct(found)
-            for kept, meets in zip(found, self.meet_other_half(found, earlier)):
+        for found in self.grouping.by_pair(joins).values():
+            found = self.distinct(grouping, found)
+            for kept, meets in zip(found, self.meet_other_half(grouping, found, earlier)):
                 (changed if meets else unchanged).append(kept)
         self.admit(unchanged + self.fitter.score_joins(grouping, changed))
 
@@ -133,9 +150,9 @@ class Search:
                     best = other.odds
         return best
 
-    def meet_other_half(self, joins: list[Join], earlier: np.ndarray) -> np.ndarray:
+    def meet_other_half(self, grouping: Grouping, joins: list[Join], earlier: np.ndarray) -> np.ndarray:
         """Of joins of the same two groups, those that bring pieces near each other that they were not scored with."""
-        grouping, reach = self.grouping, BULK * self.fitter.landmarks.max((1, 2))
+        reach = BULK * self.fitter.landmarks.max((1, 2))
         movers, holders = grouping.members(joins[0].mover), grouping.members(joins[0].holder)
         centres = moved(grouping.motions(joins), grouping.poses[movers, :3, 3])
         near = (
@@ -146,12 +163,16 @@ class Search:
         return (near & ((earlier[movers, None] != mover) | (earlier[holders] != holder))).any((1, 2))
 
     def review(self) -> None:
-        """Score each doubtful link again, now with all that has since come to lie on its two sides."""
+        """Score each doubtful link and its rivals again, now with all that has since come to lie on its two sides."""
         for index, link in enumerate(self.links):
             if index >= self.inherited and link.margin < CERTAIN:
                 sides = groups_of([other for other in self.links if other is not link], len(self.grouping.groups))
                 apart = Grouping(self.grouping.sizes, sides, self.grouping.poses)
-                mover, holder = sorted((link.mover, link.holder), key=apart.group_sizes().__getitem__)
-                join = Join(mover, holder, inverse(apart.poses[holder]) @ apart.poses[mover])
-                for scored in self.fitter.score_joins(apart, [join]):
-                    self.links[index] = replace(link, odds=scored.odds)
+                made = Join(link.mover, link.holder, inverse(apart.poses[link.holder]) @ apart.poses[link.mover])
+                (joins,) = apart.by_pair([made, *link.rivals]).values()
+                for scored in self.fitter.score_joins(apart, joins[:1]):
+                    best, *rivals = self.distinct(apart, [scored, *self.fitter.score_joins(apart, joins[1:])])
+                    self.links[index] = replace(link, odds=best.odds, rivals=tuple(rivals))
+                    if scored in rivals:
+                        apart.merge(best)  # which moves that side in the search's own poses
+                        self.links[index] = replace(self.links[index], mover=best.mover, holder=best.holder)

@@ -17,6 +17,7 @@ from .shapes import AXIS, SHAPES, closed, random_axes
 
 SKIN_DEPTH = 0.002  # deeper than this, a surface point lies on a crack
 CRUMB = 40  # points; a piece with fewer is swept away
+WEAR = ("bevel", "erosion", "loss", "rounding")
 SAMPLINGS = ("random", "even", "cells", "uneven", "vertices")
 
 
@@ -42,6 +43,8 @@ class Recipe:
     distortion: float = 0.0  # a scanner's smooth error over a piece
     dropout: float = 0.0  # the share of points that the scanner loses
     sampling: str = "random"  # one of SAMPLINGS
+    rounding: float = 0.0  # how far from a piece's edges it is worn round
+    faceless: float = 0.0  # the share of cracks of which the scanner saw neither face
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +75,14 @@ def break_object(recipe: Recipe, rng: np.random.Generator) -> Broken:
     )
     glance, area = surface_points(solid, 2000, rng)
     spacing = np.sqrt(area / recipe.points)
-    solid = solid._replace(bevel=recipe.bevel * spacing, erosion=recipe.erosion * spacing, loss=recipe.loss * spacing)
+    solid = solid._replace(**{wear: getattr(recipe, wear) * spacing for wear in WEAR})
     rows = surface_points(solid, recipe.points * (1 if recipe.sampling == "random" else 3), rng)[0]
     edges = glance[glance[:, DEPTH] > SKIN_DEPTH]
     for centre in edges[np.argsort(edges[:, DEPTH])[: recipe.chips]]:
         chip(rows, centre, rng.uniform(2, 5) * spacing)
     draws = rng.random((recipe.pieces, recipe.pieces))
     unseen = (draws < draws.T) & (recipe.unscanned > draws.T**2)
+    unseen |= np.maximum(draws, draws.T) ** 2 > 1 - recipe.faceless
     rows = rows[~unseen[rows[:, PIECE].astype(int), rows[:, OTHER].astype(int)] | (rows[:, DEPTH] < SKIN_DEPTH)]
     pieces = sorted((rows[rows[:, PIECE] == piece] for piece in range(recipe.pieces)), key=len, reverse=True)
     for _ in range(min(recipe.missing, len(pieces) - 2)):

@@ -37,13 +37,14 @@ class Cracked(NamedTuple):
     bevel: float  # how much has crumbled from the edges where a crack meets the skin
     erosion: float  # the deepest pits worn into the cracks' faces
     loss: float  # the depth of the wide hollows where crumbs have fallen out between two faces
+    rounding: float  # how far from each of a piece's edges it has been worn round
 
 
 def uncracked(distance: np.ndarray, rng: np.random.Generator) -> Cracked:
     """The solid in one piece, with noise ready for a texture and for cracks."""
     noise = rng.normal(size=(LATTICE, LATTICE, LATTICE, 3))
     lattices = np.array([random_axes(rng) / size for size in OCTAVES])
-    return Cracked(distance, np.zeros((1, 4)), noise, lattices, np.zeros(len(OCTAVES)), 0.0, 0.0, 0.0, 0.0)
+    return Cracked(distance, np.zeros((1, 4)), noise, lattices, np.zeros(len(OCTAVES)), 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @inlined
@@ -80,6 +81,20 @@ def _depth(distance: np.ndarray, x: float, y: float, z: float) -> float:
     return depth
 
 
+@inlined
+def _to_wall(seeds: np.ndarray, own: int, other: int, lead: float) -> float:
+    """The distance to the wall between two cells, from the difference between their powers."""
+    apart = 1e-12
+    for axis in range(3):
+        apart += (seeds[own, axis] - seeds[other, axis]) ** 2
+    return min(1.0, lead / (2 * np.sqrt(apart)))
+
+
+@inlined
+def _smooth_min(a: float, b: float, reach: float) -> float:
+    return min(a, b) - max(reach - abs(a - b), 0.0) ** 2 / (4 * reach)
+
+
 @lean
 def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, int, float, float, float]:
     """A point's piece, or -1, and the next piece; its distances from the skin, the crack and its piece's surface."""
@@ -94,20 +109,22 @@ def _owner(solid: Cracked, x: float, y: float, z: float) -> tuple[int, int, floa
             hollow = max(0.0, c - 0.15)
         if octave == 2:
             depth, wear = depth + solid.texture * a, max(0.0, b)
-    seeds, first, second, least, next_least = solid.seeds, 0, 0, np.inf, np.inf
+    seeds, first, second, third, least, next_least, third_least = solid.seeds, 0, 0, 0, np.inf, np.inf, np.inf
     for i in range(len(seeds)):
         power = (u - seeds[i, 0]) ** 2 + (v - seeds[i, 1]) ** 2 + (w - seeds[i, 2]) ** 2 + seeds[i, 3]
         if power < least:
-            first, second, least, next_least = i, first, power, least
+            first, second, third, least, next_least, third_least = i, first, second, power, least, next_least
         elif power < next_least:
-            second, next_least = i, power
-    apart = 1e-12
-    for axis in range(3):
-        apart += (seeds[first, axis] - seeds[second, axis]) ** 2
-    margin = min(1.0, (next_least - least) / (2 * np.sqrt(apart)))
+            second, third, next_least, third_least = i, second, power, next_least
+        elif power < third_least:
+            third, third_least = i, power
+    margin = _to_wall(seeds, first, second, next_least - least)
     inside = min(
         depth, margin - solid.erosion * wear - solid.loss * hollow, margin + depth - solid.bevel * (0.5 + wear)
     )
+    if solid.rounding > 0:
+        reach, beside = solid.rounding * (0.5 + wear), _to_wall(seeds, first, third, third_least - least)
+        inside = min(inside, _smooth_min(_smooth_min(margin, beside, reach), depth, reach))
     return first if inside > 0 else -1, second, depth, margin, inside
 
 

@@ -16,7 +16,7 @@ from ...learning.weights import Arrays, arrays_of
 from ...methods.matching.classifier import logits_of
 from ...methods.matching.cracks import Cracks
 from ...methods.matching.evidence import CONTACT
-from ...methods.matching.grouping import Fitter, Grouping, Join
+from ...methods.matching.grouping import Fitter, Grouping, Join, ends
 from ...methods.matching.models import Models
 from ...methods.matching.scans import Scans, prepare
 from ...methods.matching.search import CERTAIN, Search
@@ -29,6 +29,7 @@ NETWORKS, HIDDEN = 4, (48, 24)
 BATCH = 512
 JITTER = 0.2  # of each feature's spread
 RESTRAINT = 0.3  # how firmly the scaling is held to the networks' own odds
+ROUNDS = ((1, 0.9), (2, 0.01))  # of the search: wider ones would add little but easy wrong joins
 HELD_OUT = 7  # one object in so many is kept for the calibration
 
 
@@ -52,20 +53,20 @@ class Oracle:
         self.truth[:, :3, 3] /= scans.spacing
         self.seen: list[tuple[np.ndarray | None, float]] = []
 
-    def error(self, join: Join) -> float:
-        if self.objects[join.mover] != self.objects[join.holder]:
-            return np.inf
-        true = inverse(self.truth[join.holder]) @ self.truth[join.mover]
-        marks = self.landmarks[join.mover]
-        return float(np.sqrt(((moved(join.holder_from_mover, marks) - moved(true, marks)) ** 2).sum(1).mean()))
+    def errors(self, joins: list[Join]) -> np.ndarray:
+        """Spacings, by which each join's mover is off."""
+        movers, holders = ends(joins)
+        found, marks = np.reshape([join.holder_from_mover for join in joins], (-1, 4, 4)), self.landmarks[movers]
+        misses = moved(self.truth[holders] @ found, marks) - moved(self.truth[movers], marks)
+        return np.where(self.objects[movers] == self.objects[holders], np.sqrt((misses**2).sum(2).mean(1)), np.inf)
 
     def score_joins(self, grouping: Grouping, joins: list[Join]) -> list[Join]:
         joins = self.fitter.score_joins(grouping, joins)
-        self.seen += [(join.evidence, self.error(join)) for join in joins]
+        self.seen += zip((join.evidence for join in joins), self.errors(joins))
         return self.steer(joins)
 
     def steer(self, joins: list[Join]) -> list[Join]:
-        odds = [self.rng.normal(6) if self.error(join) < RIGHT else self.rng.normal(-7, 1.2) for join in joins]
+        odds = [self.rng.normal(6) if error < RIGHT else self.rng.normal(-7, 1.2) for error in self.errors(joins)]
         return [replace(join, odds=own) for join, own in zip(joins, odds)]
 
 
@@ -90,7 +91,7 @@ def joins_of(scene: KnownScene, models: Models) -> LabelledJoins:
     seen = []
     for kind in (Oracle, Gullible) if len(set(scene.objects)) == len(scene.objects) else (Oracle,):
         oracle = kind(Unscored(scans), scans, scene.objects, np.random.default_rng(0))
-        Search(oracle).run()
+        Search(oracle).run(ROUNDS)
         seen += oracle.seen
     return LabelledJoins(np.array([row for row, _ in seen]), np.array([error for _, error in seen]))
 

@@ -21,7 +21,7 @@ from .scenes import KnownScene
 
 RESTRAINT, FINE_RESTRAINT = 0.3, 3.0  # how firmly a confidence is held to its start: a guess, or an earlier fit
 # Slopes for `Assessment.cues`: the weakest link's odds, less for a loose piece and for sheets that leave much over.
-PIECE_PRIOR = (1.0, -0.5, -0.5, 0.0, 0.0, -3.0, -3.0)
+PIECE_PRIOR = (1.0, -0.5, -0.5, 0.0, 0.0, -3.0, -3.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ def outcome_of(known: KnownScene, models: Models) -> Outcome | None:
     misses = [moved(error, probe) - probe for error, probe in zip(inverse(motions[anchor]) @ motions, probes)]
     errors = np.array([np.quantile(np.linalg.norm(miss, axis=1), 0.9) for miss in misses])
     diagonal = np.linalg.norm(np.ptp(np.vstack([probes[piece] for piece in np.flatnonzero(own)]), axis=0))
-    return Outcome(assessment, np.array(list(map(oracle.error, joins))), own & (errors < TOLERANCE * diagonal))
+    return Outcome(assessment, oracle.errors(joins), own & (errors < TOLERANCE * diagonal))
 
 
 def fit_link_confidence(outcomes: Sequence[Outcome], start: Calibrator | None = None) -> Calibrator:
