@@ -145,5 +145,5 @@ class Cracks:
             if scale < 1:
                 # A mesh has points on its very edges, and a worn edge has lost some: either way, all are off alike.
                 inset = float(np.clip(self.inset + overlap / 2, -MOST_INSET, MOST_INSET))
-                trim_edges(self.pieces, inset - self.inset)
+                trim_edges(self.pieces.samples, inset - self.inset)
                 self.inset = inset

@@ -176,11 +176,16 @@ def gather(pieces: Fragments, a: int, b: int, b_from_a: np.ndarray, keypoints_on
     return count
 
 
-def trim_edges(pieces: Fragments, inset: float) -> None:
+@kernel
+def trim_edges(samples: np.ndarray, inset: float) -> None:
     """Draw every edge back into its skin."""
-    samples = pieces.samples
-    outward = np.cross(samples[:, EDGE_TANGENT : EDGE_TANGENT + 3], samples[:, SKIN_NORMAL : SKIN_NORMAL + 3])
-    samples[:, EDGE_POINT : EDGE_POINT + 3] -= np.float32(inset) * outward
+    for row in samples:
+        for axis in range(3):
+            one, two = (axis + 1) % 3, (axis + 2) % 3
+            outward = (
+                row[EDGE_TANGENT + one] * row[SKIN_NORMAL + two] - row[EDGE_TANGENT + two] * row[SKIN_NORMAL + one]
+            )
+            row[EDGE_POINT + axis] -= inset * outward
 
 
 @lean
