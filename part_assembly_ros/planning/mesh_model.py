@@ -24,6 +24,10 @@ BATCHES = (slice(0, 400), slice(400, None))  # of probes: most moves that collid
 CONTACT_SAMPLES = 1000  # on each side
 GAP_PROBES = 2500
 OPPOSED = -0.7  # the cosine between the normals of two faces that face each other
+UNEVEN, SHALLOW = (
+    1.3,
+    0.004,
+)  # on a path, a surface may sink so many times its drawn depth, or this share of the diagonal
 NARROW_TRIES = 20
 COARSE_LEEWAY = (
     0.0009  # of the diagonal: large products are faceted and drawn more coarsely, so this is the last resort
@@ -44,9 +48,10 @@ class MeshModel:
             Attempt(limits.slack, right_out=True),
             Attempt(most, right_out=True),
             Attempt(most, through_overlap=True),
-            Attempt(most, narrow=True),
+            Attempt(most + INSET, narrow=True),
         )
         self.overlaps = np.zeros((len(solids), len(solids)))
+        self.depths = np.zeros(self.overlaps.shape)  # of the row's surface in the column's part
         self.gaps = np.full(self.overlaps.shape, np.inf)  # as far as they were needed to connect the parts
         self.touching = self._touching()
         self.contacts: dict[tuple[int, int], Contact] = {}
@@ -73,11 +78,16 @@ class MeshModel:
         return self.known_threads[pair]
 
     def collides(self, part: int, other: int, start: np.ndarray, move: Screw, leeway: float, quick: bool) -> bool:
-        a, b, depth = self.solids[part], self.solids[other], self.overlaps[part, other] + leeway - 2 * INSET
+        a, b, allowed = self.solids[part], self.solids[other], np.full(2, self.overlaps[part, other])
+        if not move.angle and leeway < self.attempts[-1].leeway:
+            # Where a corner is drawn deep in a leg, the leg's end is not to be dragged through that corner as deeply.
+            own = self.depths[[part, other], [other, part]]
+            allowed = np.minimum(allowed, np.maximum(UNEVEN * own, SHALLOW * self.limits.diagonal))
+        there, here = allowed + leeway - 2 * INSET
         back = move.scaled(-1).moved(inverse(start))  # how the other moves, as the part sees it
         return any(
-            b.is_penetrated(moved(start, a.probes[batch]), move, depth)
-            or a.is_penetrated(moved(inverse(start), b.probes[batch]), back, depth)
+            b.is_penetrated(moved(start, a.probes[batch]), move, there)
+            or a.is_penetrated(moved(inverse(start), b.probes[batch]), back, here)
             for batch in BATCHES[: 1 if quick else None]
         )
 
@@ -112,8 +122,8 @@ class MeshModel:
         bounds, group = np.maximum(bounds, bounds.T), np.arange(len(low))
         for reach in touch, touch + DESIGNED_GAP * self.limits.diagonal:
             for i, j in np.argwhere(np.triu((bounds < reach) & (group[:, None] != group), 1)):
-                overlap, gap = separation(self.solids[i], self.solids[j], reach)
-                self.overlaps[i, j] = self.overlaps[j, i] = overlap
+                self.depths[i, j], self.depths[j, i], gap = separation(self.solids[i], self.solids[j], reach)
+                self.overlaps[i, j] = self.overlaps[j, i] = max(self.depths[i, j], self.depths[j, i])
                 self.gaps[i, j] = self.gaps[j, i] = gap
             touching, group = connected(self.gaps, touch, reach)
         return touching
@@ -126,12 +136,13 @@ def outline_of(solid: MeshSolid) -> Outline:
     return Outline(solid.samples, corners, smallest_box(corners).axes.T, solid.area)
 
 
-def separation(a: MeshSolid, b: MeshSolid, reach: float) -> tuple[float, float]:
-    """How deep the two overlap, and the gap between them; that is infinite where it is plainly over `reach`."""
-    if overlap := max(b.depths(a.probes).max(), a.depths(b.probes).max()):
-        return float(overlap), 0.0
+def separation(a: MeshSolid, b: MeshSolid, reach: float) -> tuple[float, float, float]:
+    """How deep each lies in the other, and the gap between them; that is infinite where it is plainly over `reach`."""
+    there, here = float(b.depths(a.probes).max()), float(a.depths(b.probes).max())
+    if there or here:
+        return there, here, 0.0
     gaps = (two.distances(one.probes[two.near(one.probes, reach)][:GAP_PROBES]) for one, two in ((a, b), (b, a)))
-    return 0.0, float(min(found.min(initial=np.inf) for found in gaps))
+    return 0.0, 0.0, float(min(found.min(initial=np.inf) for found in gaps))
 
 
 def facing(a: MeshSolid, b: MeshSolid, reach: float, overlap: float) -> Contact:
