@@ -136,9 +136,9 @@ class Cell:
         parts = [moved(pose, np.array(mesh.triangles)) for pose, mesh in zip(self.poses(state), self.parts.values())]
         return [*parts, np.concatenate(arm)]
 
-    def depth(self) -> np.ndarray:
+    def depth(self, rng: np.random.Generator | None = None) -> np.ndarray:
         """(height, width) metres, with a stereo camera's flaws; NaN where there is none."""
-        return CAMERA.depth(self.triangles(), self.rng)[0]
+        return CAMERA.depth(self.triangles(), rng or self.rng)[0]
 
 
 def add_drives(spec: mujoco.MjSpec) -> None:

@@ -22,8 +22,8 @@ from .cell import CAMERA, SITE, Cell
 from .panda import ARM_ACTION, BASE, FINGERS, GRIPPER_ACTION, JOINTS, TOOL
 
 OPTICAL, SITE_FRAME = "camera_optical_frame", "site"
-STATE_SECONDS, FRAME_SECONDS = 0.05, 1.5  # of the wall's clock
-AT_REST = 0.7  # seconds without a goal, after which the camera is worth rendering
+STATE_SECONDS, FRAME_SECONDS = 0.05, 0.5  # of the wall's clock
+AT_REST = 1.0  # seconds without a goal, after which the camera is worth rendering
 LONGEST_GOAL = 600.0  # seconds
 FULL_FORCE = 70.0  # newtons
 
@@ -34,6 +34,7 @@ class CellNode(Node):
     def __init__(self, cell: Cell) -> None:
         super().__init__("cell")
         self.cell, self.moved = cell, 0.0
+        self.frame_time, self.pixels = -1, b""
         self.states = self.create_publisher(JointState, "joint_states", 10)
         self.depth = self.create_publisher(Image, "camera/depth", 1)
         self.camera_info = self.create_publisher(CameraInfo, "camera/camera_info", 1)
@@ -64,7 +65,10 @@ class CellNode(Node):
         projection = np.array([[focal, 0, (width - 1) / 2, 0], [0, focal, (height - 1) / 2, 0], [0, 0, 1, 0]])
         size = {"header": header, "width": width, "height": height}
         self.camera_info.publish(CameraInfo(**size, k=projection[:, :3].ravel(), p=projection.ravel()))
-        data = array.array("B", self.cell.depth().astype("<f4").tobytes())
+        if self.frame_time != (now := round(1000 * self.cell.data.time)):
+            # The noise follows from the simulated time, so that a run does not depend on how fast the computer is.
+            self.frame_time, self.pixels = now, self.cell.depth(np.random.default_rng(now)).astype("<f4").tobytes()
+        data = array.array("B", self.pixels)
         self.depth.publish(Image(**size, encoding="32FC1", step=4 * width, data=data))
 
     def follow(self, goal: Any) -> FollowJointTrajectory.Result:
