@@ -31,6 +31,7 @@ ROS_WHEEL = "isaacsim-ros2==6.2.0.0"
 ROS_WHEEL_SHA256 = "34910c880e452528f5771e0f31673b08703e522f2d09cdb173216be7cd89844f"
 ROS_IN_WHEEL = "isaacsim/exts/isaacsim.ros2.core"
 SLOW_IMPORTS = ["llvmlite", "matplotlib", "networkx", "numba", "numpy", "scipy", "torch", "trimesh"]
+SLOW_IMPORTS += ["open3d", "dash", "flask", "jinja2", "narwhals", "plotly", "pydantic", "werkzeug"]  # as Open3D loads
 PRIVATE = "PART_ASSEMBLY_PRIVATE_ROS"  # marks our own runtime, so that a nested ./run does not take it for the user's
 
 MAKE_CONDA_ENVIRONMENT = """
