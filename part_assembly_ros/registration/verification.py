@@ -90,5 +90,5 @@ def verify(
         contradicted = against / (facing + 1e-9 if camera else min(samples, len(model.outside)) / 2)
         missing, unseen = missing_shares(model, poses, observation, sigma, samples)
     rim = RIM / np.sqrt(len(observation.dense) / observation.share) if camera and camera.sees_around else 0.0
-    rows = zip(poses, residuals, costs, unexplained, contradicted, missing, unseen)
-    return [Fit(kind, *row, rim=rim) for row in rows]
+    rows = zip(poses, residuals, costs, unexplained, contradicted, missing, unseen, np.full(len(poses), rim))
+    return [Fit(kind, *row) for row in rows]
