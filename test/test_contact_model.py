@@ -12,10 +12,12 @@ from scipy.spatial.transform import Rotation
 from part_assembly_ros.geometry.rigid import motion_of
 from part_assembly_ros.learning.contact_model.contacts import EVIDENCE, ContactGraph
 from part_assembly_ros.learning.contact_model.grouping import group_correspondences
-from part_assembly_ros.learning.contact_model.keypoints import Keypoints, Putative
+from part_assembly_ros.learning.contact_model.keypoints import Description, Keypoints, Putative
 from part_assembly_ros.learning.contact_model.motions import applied, inverted, squared_misses, twisted
 from part_assembly_ros.learning.contact_model.network import ContactNetwork
 from part_assembly_ros.learning.contact_model.pose_graph import conductances, optimised_poses, spanning_poses
+from part_assembly_ros.learning.contact_model.rematching import rematched
+from part_assembly_ros.learning.contact_model.sampler import Denoised
 
 seeds = st.integers(0, 2**31).map(np.random.default_rng)
 quick = settings(max_examples=10, deadline=None, derandomize=True)
@@ -122,3 +124,26 @@ def test_the_network_does_not_depend_on_any_frame(rng):
     moved = random_motions(1, rng) @ poses @ inverted(new_from_old)
     assert logits(reframed, moved) == pytest.approx(logits(graph, poses), abs=1e-4)
     assert logits(graph, truth) != pytest.approx(logits(graph, poses), abs=1e-3)
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_clusters_that_nothing_joins_are_matched_again_by_their_free_keypoints(joined):
+    """Three pieces, each with one keypoint where they all lie, and one far from any other."""
+    positions = torch.tensor([[0.0, 0, 0], [50, 0, 0], [0, 0, 0], [0, 50, 0], [0, 0, 0], [0, 0, 50]])
+    keypoints, asked = Keypoints(torch.arange(6) // 2, positions, *[None] * 6), []
+
+    def putative(*pairs):
+        return Putative(torch.tensor(pairs), torch.eye(3).repeat(len(pairs), 1, 1), torch.ones(len(pairs)))
+
+    def match(clusters, free):
+        asked.extend([clusters.tolist(), free.tolist()])
+        return putative([3, 5])
+
+    description = Description(keypoints, putative([0, 2], [1, 3], [2, 4]), None, 1.0, 0.0, match)
+    graph = ContactGraph(torch.tensor([[0, 1], [1, 2]]), torch.eye(4).repeat(2, 2, 1, 1), *[None] * 4)
+    second = rematched(description, graph, Denoised(torch.eye(4).repeat(3, 1, 1), torch.tensor([6.0, 6.0 * joined])))
+    if joined:
+        assert second is None
+    else:
+        assert asked == [[0, 0, 1], [False, True, False, True, True, True]]
+        assert second.putative.keypoints.tolist() == [[0, 2], [3, 5]]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -46,3 +48,5 @@ class Description:
     piece_from_observed: Tensor  # (P, 4, 4) in metres, float64
     spacing: float  # metres
     noise: float  # spacings
+    # From (P,) groups of pieces and (K,) free keypoints, to correspondences among those between the groups.
+    match: Callable[[np.ndarray, np.ndarray], Putative]

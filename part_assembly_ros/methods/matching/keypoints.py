@@ -35,26 +35,29 @@ def describe_pieces(clouds: Sequence[np.ndarray], weights: Weights) -> Descripti
     pieces = np.repeat(np.arange(len(clouds)), [scan.keypoints for scan in scans.pieces])
 
     on_face = crack > np.where(on_seam, 2, 1) * LEAST_CRACK
-    targets, found = (
-        np.flatnonzero(on_face | on_seam),
-        [Correspondences(np.zeros((0, 2), int), np.zeros((0, 3, 3)), np.zeros(0))],
-    )
-    for side_by_side, asking in (False, on_face), (True, on_seam):
-        if asking.any():
-            queries = np.flatnonzero(asking)
-            found.append(find_correspondences(signatures, bearings, pieces, queries, targets, PARTNERS, side_by_side))
-    pairs, spins, likeness = map(np.concatenate, zip(*found))
-    rotations = frames[pairs[:, 1]].swapaxes(1, 2) @ spins @ frames[pairs[:, 0]]
+
+    def match(groups: np.ndarray, free: np.ndarray) -> Putative:
+        targets = np.flatnonzero(free & (on_face | on_seam))
+        found = [Correspondences(np.zeros((0, 2), int), np.zeros((0, 3, 3)), np.zeros(0))]
+        for side_by_side, asking in (False, on_face), (True, on_seam):
+            if len(queries := np.flatnonzero(free & asking)):
+                own = groups[pieces]
+                found.append(find_correspondences(signatures, bearings, own, queries, targets, PARTNERS, side_by_side))
+        pairs, spins, likeness = map(np.concatenate, zip(*found))
+        rotations = frames[pairs[:, 1]].swapaxes(1, 2) @ spins @ frames[pairs[:, 0]]
+        return Putative(*map(_tensor, (pairs, rotations, likeness)))
+
     descriptors = signatures / abs(network["gains"][0])
     counterparts = descriptors * CONSTANTS["signature_signs"]
     return Description(
         Keypoints(
             *map(_tensor, (pieces, positions, frames[:, 2], tangents, on_seam, crack, descriptors, counterparts))
         ),
-        Putative(*map(_tensor, (pairs, rotations, likeness))),
+        match(np.arange(len(clouds)), np.ones(len(pieces), bool)),
         torch.tensor(np.array([scan.scan_from_observed for scan in scans.pieces])),
         scans.spacing,
         scans.noise,
+        match,
     )
 
 

@@ -10,10 +10,11 @@ import torch
 from ...geometry.rigid import inverse, nearest_rotation
 from ...learning.calibration import Calibrator
 from ...learning.contact_model.confidence import CUES, contact_cues
-from ...learning.contact_model.contacts import contact_graph
+from ...learning.contact_model.contacts import ContactGraph, contact_graph
 from ...learning.contact_model.keypoints import Description
 from ...learning.contact_model.network import ContactNetwork
-from ...learning.contact_model.sampler import SCHEDULE, denoising_steps
+from ...learning.contact_model.rematching import rematched
+from ...learning.contact_model.sampler import SCHEDULE, Denoised, denoising_steps
 from ...learning.devices import device_of
 from ...learning.weights import Weights
 from ...plan import SURE, Basis
@@ -63,12 +64,22 @@ class ContactDiffusion:
         cues = np.tile(UNCONNECTED, (len(order), 1))
         if len(description.putative.weights):
             poses[:, :3, 3] /= description.spacing
-            graph = contact_graph(description, self.device)
-            start, fixed = graph.radii.new_tensor(poses), torch.tensor(held, device=self.device)
-            generator = torch.Generator().manual_seed(self.settings.seed)
-            *_, estimate = denoising_steps(self.network, self.network.encode(graph), start, fixed, SCHEDULE, generator)
-            poses, cues = estimate.poses.cpu().double().numpy(), contact_cues(graph, estimate, fixed)
+            fixed = torch.tensor(held, device=self.device)
+            graph, estimate = self.denoise(description, poses, fixed)
+            cues = contact_cues(graph, estimate, fixed)
+            if held.sum() == 1 and (second := rematched(description, graph, estimate)):
+                graph, estimate = self.denoise(second, poses, fixed)
+                # With fewer rivals a chance fit looks better than it is, so the second search never adds confidence.
+                both = cues, contact_cues(graph, estimate, fixed)
+                cues = np.where(np.less(*map(self.confidence.log_odds, both))[:, None], *both)
+            poses = estimate.poses.cpu().double().numpy()
             poses[:, :3, :3] = nearest_rotation(poses[:, :3, :3])
             poses[:, :3, 3] *= description.spacing
         back = np.argsort(order)
         return (assembly_from_local @ poses @ piece_from_observed)[back], cues[back]
+
+    def denoise(self, description: Description, start: np.ndarray, held: torch.Tensor) -> tuple[ContactGraph, Denoised]:
+        graph, generator = contact_graph(description, self.device), torch.Generator().manual_seed(self.settings.seed)
+        code = self.network.encode(graph)
+        *_, estimate = denoising_steps(self.network, code, graph.radii.new_tensor(start), held, SCHEDULE, generator)
+        return graph, estimate
