@@ -53,7 +53,7 @@ def run(cell: Cell, reference: Path, folder: Path) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./run demo --robot", description="A simulated arm builds a kit.")
     parser.add_argument("--reference", type=Path, help="your CAD assembly, in place of a generated kit")
-    parser.add_argument("--parts", type=int, choices=range(3, 9), default=5, help="of the generated kit")
+    parser.add_argument("--parts", type=int, choices=range(3, 9), default=3, help="of the generated kit")
     parser.add_argument("--seed", type=int, default=0, help="for the kit, and for how its parts fall")
     parser.add_argument("--picture", default="robot.gif", help="the animation; empty for none")
     arguments = parser.parse_args()
