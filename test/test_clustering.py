@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from objects import Bench, table_meshes
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -66,6 +67,12 @@ def test_a_wall_and_a_floor_that_fills_more_of_the_view_are_background():
 def test_a_cloud_without_parts_on_a_table_is_refused(points):
     with pytest.raises(InputError, match="no table with parts"):
         find_parts(points, (0, 0, 1))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_undersides_of_scanned_parts_are_no_table(seed):
+    with pytest.raises(InputError, match="no table with parts"):
+        find_parts(np.vstack(list(Bench.of(table_meshes(), seed=seed).clouds().values())))
 
 
 def test_the_assembler_takes_one_array(tmp_path):

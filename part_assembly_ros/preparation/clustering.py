@@ -24,6 +24,7 @@ CELL = 2.0  # point spacings: the side of a cell on the table
 LINK = 3.7  # cells: a wider gap parts two clusters. A patch without depth is seldom as wide.
 FEWEST_IN_CELL = 2  # the flying pixels behind an edge are sparser
 FEWEST_POINTS = 40
+COVERED = 0.4  # of a plane's points: with so many under others, it is the underside of scanned parts, and no table
 RIM = 2.0  # cells: what comes this near to the edge of the table, or of the view, may go on past it
 
 
@@ -83,6 +84,10 @@ def clusters_on(table: WorkSurface, cloud: np.ndarray) -> np.ndarray:
     if len(raised) < FEWEST_POINTS or np.linalg.matrix_rank(level - level[0]) < 2:
         return labels
     spacing = min(spacing_of(local[raised]), spacing_of(level))  # a distant wall is sparser than the parts
+    above = local[raised[:: 1 + len(raised) // (10 * PLANE_POINTS)], :2]
+    gaps = KDTree(above).query(level[:: 1 + len(level) // PLANE_POINTS])[0]
+    if np.mean(gaps < CELL * spacing) > COVERED:
+        return labels
     grid = np.floor(local[raised, :2] / (cell := CELL * max(spacing, 1e-9)))
     _, firsts, cells, counts = np.unique(grid @ [1, 1j], return_index=True, return_inverse=True, return_counts=True)
     full = np.flatnonzero(counts >= FEWEST_IN_CELL)
