@@ -12,13 +12,19 @@ from part_assembly_ros.geometry.contact import Body
 from part_assembly_ros.geometry.rigid import inverse, motion_of, moved, yaw
 from part_assembly_ros.geometry.scraping import Scrape, least_scraping
 from part_assembly_ros.geometry.surface import Surface
-from part_assembly_ros.methods.protocol import PoseEstimate, Proposal
+from part_assembly_ros.methods.protocol import PoseEstimate, Proposal, Support
 from part_assembly_ros.plan import Basis
 from part_assembly_ros.planning.place import place
 from part_assembly_ros.preparation.scene import Scene
 
 TOP, *LEGS = 7, 10, 13, 16, 19
 MARGIN = 0.0015  # metres taken off every face before meshes are intersected: 0.3% of the table's diagonal in all
+
+
+def support_of(bench, label):
+    """The whole product as a reference that is one shape shows it."""
+    scans = {other: scan(mesh, 3000) for other, mesh in bench.meshes.items()}
+    return Support(np.vstack(list(scans.values())), np.repeat([other != label for other in scans], 3000))
 
 
 def placed(bench, offsets=None, confidences=None, background=None, site=None, least=0.0, basis=Basis.PRIOR, **settings):
@@ -28,6 +34,7 @@ def placed(bench, offsets=None, confidences=None, background=None, site=None, le
             motion_of(translation=np.array((offsets or {}).get(label, [0, 0, 0.0]))) @ inverse(pose),
             (confidences or {}).get(label, 0.9),
             basis=basis,
+            support=support_of(bench, label) if basis is Basis.SHAPE else None,
         )
         for label, pose in bench.poses.items()
     ]

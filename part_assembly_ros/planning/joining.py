@@ -30,6 +30,7 @@ WEDGED_ODDS = 3.0  # a wrong pose is so many times likelier than a right one to 
 
 # Shares of the diagonal.
 TRUSTED_SHIFT = 0.025  # a part that had to be shifted this far is half as likely to be right
+DRAWN_OVERLAP = 0.02  # a deeper one that no shift ends is a wrong pose, or a product that cannot be built
 LOOSE_FIT = 0.008  # beyond touching: at a sparse part's rim the gap cannot be closed, or measured, more finely
 
 
@@ -130,6 +131,8 @@ def join_scanned(scene: Scene, proposal: Proposal, proposed: Joined, settings: S
     )
     bodies, gaps, sinking = adjusted(start, limits, freedom, reach)
     sinking = sinking & settings.collision_free
+    for i, j in wedged:
+        sinking[i, j] = sinking[j, i] = gaps[i, j] < -DRAWN_OVERLAP * limits.diagonal
     shifts = np.array([after.pose[:3, 3] - before.pose[:3, 3] for before, after in zip(unshifted, bodies)])
     strain = np.linalg.norm(shifts - np.median(shifts, 0), axis=1) / (TRUSTED_SHIFT * limits.diagonal + limits.touch)
     kept: list[int] = []
