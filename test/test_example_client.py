@@ -34,7 +34,7 @@ def work(planner, robot, until):
     planner.wait(client.step_done.service_is_ready)
     for _ in range(8):
         moves = robot.moves
-        planner.ask(robot.bench.clouds())
+        planner.send(planner.message(robot.bench.clouds()))  # the answer to step_done may overtake the one to this
         planner.wait(lambda moves=moves: client.finished or (robot.moves > moves and client.reply.done()))
         if until(client):
             break
